@@ -1,0 +1,23 @@
+"""Every case on the CPU provider, on CPython."""
+
+import pytest
+
+from tests.cases.harness.judge import faults
+from tests.cases.harness.observe import observe
+
+
+def check(case):
+    model = case.model if case.is_whole_model else case.model.SerializeToString()
+    job = {"model": model, "feeds": case.feeds, "carry": case.carry, **case.settings}
+    if found := faults(case, observe(job, "cpu"), "cpu"):
+        pytest.fail("\n".join(found), pytrace=False)
+
+
+@pytest.mark.cases("cpu", whole_models=False)
+def test_case(case):
+    check(case)
+
+
+@pytest.mark.cases("cpu", whole_models=True)
+def test_model(case):
+    check(case)

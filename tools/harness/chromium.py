@@ -1,0 +1,94 @@
+"""Finds Chromium, and starts it headless with WebGPU on SwiftShader or on the real GPU.
+
+`python -m tools.harness.chromium` installs it with apt if it is missing.
+"""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+
+NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+MISSING = "Chromium was not found. Install it or Chrome, or set ONNXIDE_CHROMIUM to its executable."
+
+COMMON = [
+    "--no-first-run",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--enable-unsafe-webgpu",
+]
+SOFTWARE = [
+    "--use-webgpu-adapter=swiftshader",
+    "--enable-unsafe-swiftshader",
+    # Zeroing workgroup memory makes a tiled kernel take SwiftShader seconds to compile. Ours write before they read.
+    "--enable-dawn-features=disable_workgroup_init",
+]
+HARDWARE = ["--enable-gpu", "--ignore-gpu-blocklist", "--enable-webgpu-developer-features"]
+VULKAN = [
+    "--use-angle=vulkan",
+    "--enable-features=Vulkan",
+    "--disable-vulkan-surface",
+    "--enable-dawn-features=vulkan_enable_f16_on_nvidia",
+]
+
+
+def find() -> str | None:
+    chosen = os.environ.get("ONNXIDE_CHROMIUM")
+    return next(filter(None, map(shutil.which, [chosen] if chosen else NAMES)), None)
+
+
+def executable() -> str:
+    if path := find():
+        return path
+    raise FileNotFoundError(MISSING)
+
+
+def flags(*, gpu: bool) -> list[str]:
+    adapter = HARDWARE + (VULKAN if sys.platform == "linux" else []) if gpu else SOFTWARE
+    return COMMON + adapter + (["--no-sandbox"] if os.geteuid() == 0 else [])
+
+
+@contextlib.contextmanager
+def opened(url: str, *, gpu: bool) -> Iterator[None]:
+    """Keeps a page open in a browser of its own, without Playwright."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, tempfile.TemporaryFile("w+") as log:
+        # The debugging port keeps a headless browser from leaving as soon as the page has loaded.
+        lasting = ["--headless", f"--user-data-dir={profile}", "--remote-debugging-port=0"]
+        command = [executable(), *flags(gpu=gpu), *lasting, url]
+        browser = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        try:
+            yield
+        except TimeoutError as error:
+            log.seek(0)
+            error.add_note(f"Chromium said:\n{log.read()[-1500:]}")
+            raise
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(browser.pid, signal.SIGKILL)
+            browser.wait()
+
+
+def install() -> None:
+    if "ONNXIDE_CHROMIUM" in os.environ or not shutil.which("apt-get"):
+        sys.exit(MISSING)
+    apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "--non-interactive", "apt-get"]
+    try:
+        subprocess.run([*apt, "update", "-qq"], check=True)
+        subprocess.run([*apt, "install", "-y", "-qq", "--no-install-recommends", "chromium"], check=True)
+    except (OSError, subprocess.CalledProcessError):
+        sys.exit(MISSING)
+
+
+if __name__ == "__main__" and not find():
+    install()
