@@ -1,0 +1,106 @@
+// Fills a plan's constants: from byte ranges of the model's files, from the plan itself, or by a dispatch.
+// A session's plans share them by key, and a constant that only others are made from goes after its last use.
+
+import type { Backend } from "./backend";
+import { type Waits, waitFor } from "./commands";
+import type { Bytes } from "./elements";
+import { type KernelContext, Kernels } from "./kernels";
+import type { Constant, Slot } from "./plan";
+import type { Block } from "./pool";
+
+/** Bounds the bytes that are on their way from a file to the GPU. */
+const CHUNK_BYTES = 16 * 2 ** 20;
+
+/** Holds no references: an entry counts only while some plan keeps its block alive. */
+export type SharedConstants = Map<string, Block>;
+
+interface Chunk {
+  slot: Slot;
+  offset: number;
+  bytes: Promise<Bytes>;
+}
+
+export class ConstantLoader {
+  private readonly kernels: Kernels;
+  private chunks: Chunk[] = [];
+  private chunkBytes = 0;
+
+  constructor(
+    private readonly context: KernelContext,
+    private readonly backend: Backend,
+    private readonly shared: SharedConstants,
+  ) {
+    this.kernels = new Kernels(context);
+  }
+
+  *load(constants: Constant[]): Waits {
+    const { gpu, slots } = this.context;
+    const { missing, lastReaders } = this.takeShared(constants);
+    const dispatches = missing.flatMap(({ source }) => ("dispatch" in source ? [source.dispatch] : []));
+    this.kernels.prepare(dispatches, false);
+    for (const constant of missing) {
+      const { key, slot, bytes, source } = constant;
+      slots.put(slot, gpu.pool.exact(bytes));
+      this.shared.set(key, slots.get(slot));
+      if ("base64" in source) {
+        slots.write(slot, 0, decodeBase64(source.base64));
+      } else if ("file" in source) {
+        yield* this.request(constant, source.file, source.offset);
+      } else {
+        yield* this.writeChunks();
+        for (let wait = this.kernels.record(source.dispatch); wait; wait = this.kernels.record(source.dispatch))
+          yield wait;
+        for (const read of source.dispatch.reads) if (lastReaders.get(read.slot) === constant) slots.put(read.slot);
+      }
+    }
+    yield* this.writeChunks();
+  }
+
+  release(): void {
+    this.kernels.release();
+  }
+
+  /** Puts in their slots the needed constants that the session has, and finds those that it lacks. */
+  private takeShared(constants: Constant[]): { missing: Constant[]; lastReaders: Map<Slot, Constant> } {
+    const missing: Constant[] = [];
+    const lastReaders = new Map<Slot, Constant>();
+    for (const constant of [...constants].reverse()) {
+      const { key, slot, keep, source } = constant;
+      if (keep) lastReaders.delete(slot);
+      else if (!lastReaders.has(slot)) continue;
+      const block = this.shared.get(key);
+      if (block?.references) {
+        this.context.slots.put(slot, block.retain());
+        continue;
+      }
+      missing.push(constant);
+      if (!("dispatch" in source)) continue;
+      for (const read of source.dispatch.reads) if (!lastReaders.has(read.slot)) lastReaders.set(read.slot, constant);
+    }
+    return { missing: missing.reverse(), lastReaders };
+  }
+
+  private *request({ slot, bytes }: Constant, file: string, start: number): Waits {
+    for (let offset = 0; offset < bytes; offset += CHUNK_BYTES) {
+      const length = Math.min(CHUNK_BYTES, bytes - offset);
+      this.chunks.push({ slot, offset, bytes: this.backend.read(file, start + offset, length) });
+      this.chunkBytes += length;
+      if (this.chunkBytes >= CHUNK_BYTES) yield* this.writeChunks();
+    }
+  }
+
+  private *writeChunks(): Waits {
+    const chunks = this.chunks.splice(0);
+    this.chunkBytes = 0;
+    if (chunks.length === 0) return;
+    const contents = yield* waitFor(Promise.all(chunks.map(({ bytes }) => bytes)));
+    for (const [index, { slot, offset }] of chunks.entries()) this.context.slots.write(slot, offset, contents[index]);
+  }
+}
+
+function decodeBase64(text: string): Bytes {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  return bytes;
+}

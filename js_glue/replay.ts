@@ -1,0 +1,211 @@
+// One run of a plan: feeds in, steps recorded, outputs out. The steps are walked by a generator that yields only
+// when it must wait, so a warm plan without reads goes from the call to its one read-back without a pause.
+
+import type { Backend } from "./backend";
+import { Checks } from "./checks";
+import { type Region, type Waits, type Work, waitFor } from "./commands";
+import { bytesOf, copyOf, decimalsOf, type HostTensor, integersOf } from "./elements";
+import { flags } from "./env";
+import { fault } from "./errors";
+import type { Copy, Dispatch, Feed, HostCall, Output, Slot, Step, TensorRef } from "./plan";
+import { Profiler } from "./profiler";
+import type { Program } from "./program";
+import { Readback } from "./readback";
+import { GpuTensor, regionOf, type Value } from "./tensor";
+
+export interface Request<T> {
+  names: readonly string[];
+  stayOnGpu: ReadonlySet<string>;
+  /** Gets the outputs in the order of `names`. It owns those on the GPU, and must copy the others before it returns. */
+  deliver(outputs: Value[]): T;
+}
+
+export class Replay {
+  readonly checks: Checks;
+  private readonly hostValues: HostTensor[] = [];
+  private readonly values: Float64Array;
+  private profiler?: Profiler;
+  private readback?: Readback;
+  /** The registers' version for which pipelines were last started. */
+  private prepared = -1;
+
+  /** The program must have just been fitted to these feeds. */
+  constructor(
+    private readonly program: Program,
+    private readonly backend: Backend,
+    private readonly feeds: Value[],
+  ) {
+    this.checks = new Checks(program.slots, program.spareSlot, program.plan.speculative);
+    this.values = program.registers.values;
+  }
+
+  /** Has taken the content of the host feeds by the time it returns its promise. */
+  async run<T>({ names, stayOnGpu, deliver }: Request<T>): Promise<T> {
+    const { gpu, plan, slots, caches } = this.program;
+    const outputs = names.map((name) => this.program.outputs.get(name) as Output);
+    const stays = ({ host, name }: Output) => !host && stayOnGpu.has(name);
+    const fetched = outputs.filter((output) => !stays(output));
+    let succeeded = false;
+    try {
+      if (flags["webgpu.profiling.mode"] === "default") this.profiler = new Profiler(gpu);
+      await gpu.commands.drive(this.work(fetched));
+      const onHost = this.endRead(fetched).reverse();
+      if (this.profiler) await this.profiler.report();
+      succeeded = true;
+      return deliver(outputs.map((output) => (stays(output) ? this.view(output) : (onHost.pop() as HostTensor))));
+    } finally {
+      this.readback?.close();
+      this.profiler?.release();
+      caches.finish(succeeded);
+      for (const { slot, upload } of plan.feeds) if (upload) slots.dropIfShared(slot);
+    }
+  }
+
+  private *work(fetched: Output[]): Work {
+    const { plan, caches, uniforms } = this.program;
+    for (const [index, feed] of plan.feeds.entries()) this.place(feed, this.feeds[index]);
+    uniforms.update();
+    caches.fill(this.feeds);
+    yield* this.execute(plan.steps);
+    return this.beginRead(fetched);
+  }
+
+  private place(feed: Feed, value: Value): void {
+    const { slots } = this.program;
+    if (!(value instanceof GpuTensor)) {
+      this.checkRanges(feed, value);
+      if (feed.host) this.hostValues[feed.slot] = copyOf(value);
+      else if (feed.upload) slots.upload(feed.slot, bytesOf(value));
+    } else if (feed.upload) {
+      if (value.layout) slots.copy(value.region(), feed.slot);
+      else slots.put(feed.slot, value.block.retain());
+    }
+  }
+
+  private checkRanges({ ranges }: Feed, tensor: HostTensor): void {
+    if (ranges.length === 0) return;
+    const elements = integersOf(tensor);
+    for (const range of ranges) {
+      const [low, high] = this.program.registers.read([range.low, range.high]);
+      const index = elements.findIndex((element) => element < low || element > high);
+      if (index < 0) continue;
+      const offence = `element ${index} is ${decimalsOf(tensor)[index]}, outside [${low}, ${high}]`;
+      throw fault("InvalidArgument", `${range.message}: ${offence}`);
+    }
+  }
+
+  private *execute(steps: Step[]): Waits {
+    const { values } = this;
+    const { registers } = this.program;
+    for (const step of steps) {
+      switch (step.kind) {
+        case "dispatch":
+          for (let wait = this.dispatch(step); wait; wait = this.dispatch(step)) yield wait;
+          break;
+        case "copy":
+          this.copy(step);
+          break;
+        case "read": {
+          const [tensor] = yield* this.read([step.from], step);
+          registers.assign(step.symbols, integersOf(tensor));
+          break;
+        }
+        case "assign":
+          registers.assign(step.symbols, registers.read(step.values));
+          break;
+        case "require":
+          if (!values[step.holds]) throw fault("InvalidArgument", step.message);
+          break;
+        case "check":
+          if (values[step.when]) this.checks.add(step);
+          break;
+        case "branch":
+          yield* this.execute(values[step.condition] ? step.ifTrue : step.ifFalse);
+          break;
+        case "repeat":
+          while (values[step.condition]) yield* this.execute(step.body);
+          break;
+        case "host":
+          yield* this.callHost(step);
+          break;
+      }
+    }
+  }
+
+  private dispatch(step: Dispatch): Promise<void> | undefined {
+    const { plan, slots, caches, kernels, uniforms, registers } = this.program;
+    uniforms.update();
+    for (const { slot, bytes } of step.writes) {
+      this.checks.beforeWrite(slot);
+      if (!caches.holds(slot)) slots.reserve(slot, this.values[bytes]);
+    }
+    const wait = kernels.record(step, this.profiler);
+    if (wait && this.prepared !== registers.version) {
+      this.prepared = registers.version;
+      kernels.prepare(plan.steps, false);
+    }
+    return wait;
+  }
+
+  private copy({ from, to, offset }: Copy): void {
+    if (from.host) {
+      this.hostValues[to] = this.hostValues[from.slot];
+    } else {
+      this.checks.beforeWrite(to);
+      this.program.slots.copy(this.region(from), to, this.values[offset]);
+    }
+  }
+
+  private *callHost(step: HostCall): Waits {
+    const { plan, registers } = this.program;
+    const inputs = yield* this.read(step.inputs, step);
+    const call = this.backend.callHost(plan.id, step.id, inputs, registers.read(step.arguments));
+    const { outputs, symbols } = yield* waitFor(call);
+    registers.assign(step.symbols, symbols);
+    for (const [index, { slot, host }] of step.outputs.entries()) {
+      if (host) this.hostValues[slot] = outputs[index];
+      else this.upload(slot, outputs[index]);
+    }
+  }
+
+  private upload(slot: Slot, tensor: HostTensor): void {
+    this.checks.beforeWrite(slot);
+    this.program.slots.upload(slot, bytesOf(tensor));
+  }
+
+  /** The tensors' bytes are valid until the next read. */
+  private *read(tensors: TensorRef[], step: Step): Waits<HostTensor[]> {
+    yield this.beginRead(tensors, step);
+    return this.endRead(tensors);
+  }
+
+  private beginRead(tensors: TensorRef[], step?: Step): Promise<void> {
+    const { gpu, counters } = this.program;
+    const regions = tensors.filter(({ host }) => !host).map((tensor) => this.region(tensor));
+    this.readback?.close();
+    this.readback = new Readback(gpu, [...regions, ...this.checks.regions()], counters, this.program.pace(step));
+    return this.readback.ready;
+  }
+
+  private endRead(tensors: TensorRef[]): HostTensor[] {
+    const { parts } = this.readback as Readback;
+    let next = 0;
+    const read = tensors.map(({ host, slot, type, dims }) =>
+      host ? this.hostValues[slot] : { type, dims: this.program.registers.read(dims), data: parts[next++] },
+    );
+    this.checks.judge(parts.slice(next));
+    return read;
+  }
+
+  private region(tensor: TensorRef): Region {
+    const { slots, caches } = this.program;
+    return regionOf(slots.get(tensor.slot).buffer, this.values[tensor.bytes], caches.layoutOf(tensor.slot));
+  }
+
+  /** The slot keeps its reference: if the tensor is gone by the next run, the buffer and its bind groups serve again. */
+  private view({ slot, type, dims, bytes }: Output): GpuTensor {
+    const { gpu, slots, caches, registers } = this.program;
+    const block = slots.get(slot).retain();
+    return new GpuTensor(gpu, type, registers.read(dims), this.values[bytes], block, caches.layoutOf(slot));
+  }
+}
