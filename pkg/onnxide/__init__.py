@@ -1,0 +1,26 @@
+"""The ONNX runtime for Python in the browser. Its names follow onnxruntime's."""
+
+from onnxide.api.env import env
+from onnxide.api.options import GraphOptimizationLevel, SessionOptions
+from onnxide.api.session import InferenceSession, NodeArg
+from onnxide.api.values import OrtValue
+from onnxide.bridge.gpu import resources
+from onnxide.errors import DeviceError, InvalidArgument, InvalidModel, LoadError, OnnxideError, Unsupported
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DeviceError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidModel",
+    "LoadError",
+    "NodeArg",
+    "OnnxideError",
+    "OrtValue",
+    "SessionOptions",
+    "Unsupported",
+    "env",
+    "resources",
+]

@@ -1,0 +1,1 @@
+"""The public classes, and the service through which the JS API reaches the compiler."""

@@ -1,0 +1,125 @@
+"""Turns what a user asked for, in either language, into a provider and the compiler's options."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from onnxide.api.options import GraphOptimizationLevel, SessionOptions, config_prefix, parse_entry
+from onnxide.api.settings import TABLE, parse, snake_case, unknown
+from onnxide.compiler.options import Options
+from onnxide.errors import DeviceError, InvalidArgument
+from onnxide.ir.kernels import Limits
+from onnxide.model.graph import Model
+
+ProviderOptions = Mapping[str, Any]
+Providers = Sequence[str | tuple[str, ProviderOptions]]
+
+# By their names in JavaScript, best first.
+PROVIDERS: dict[str, str] = {name: described["python"] for name, described in TABLE["providers"].items()}
+_BY_PYTHON_NAME = {python: name for name, python in PROVIDERS.items()}
+# What onnxruntime-web's clients send by default.
+_BEST_AVAILABLE = "wasm"
+
+
+class Config:
+    def __init__(self, session: SessionOptions, providers: list[tuple[str, ProviderOptions]]) -> None:
+        entries = dict(session.config_entries)
+        for provider, options in providers:
+            entries.update(_provider_entries(provider, options))
+        self.options = Options(
+            fuse=session.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+            cpu_fallback=not entries.get("session.disable_cpu_ep_fallback", False),
+            cpu_nodes=entries.get(config_prefix("webgpu") + "forceCpuNodeNames", frozenset()),
+            free_dims=dict(session.free_dimensions),
+        )
+        self._providers = [provider for provider, _ in providers] or list(PROVIDERS)
+        self._locations = session.preferred_output_location
+        self.wants_gpu = self._providers[0] == "webgpu"
+        if not self.wants_gpu and not self.options.cpu_fallback:
+            raise InvalidArgument("session.disable_cpu_ep_fallback is set, but the CPU is the first provider")
+
+    @classmethod
+    def from_python(
+        cls, session: SessionOptions, providers: Providers, provider_options: Sequence[ProviderOptions] | None
+    ) -> Self:
+        parse("providers", {"kind": "list"}, providers)
+        if provider_options is not None:
+            if len(parse("provider_options", {"kind": "list"}, provider_options)) != len(providers):
+                raise InvalidArgument("provider_options must have one entry for each of the providers")
+            providers = list(zip(providers, provider_options, strict=True))  # type: ignore[arg-type]
+        named = []
+        for provider in providers:
+            name, options = provider if isinstance(provider, tuple) and len(provider) == 2 else (provider, {})
+            if not isinstance(name, str) or name not in _BY_PYTHON_NAME:
+                raise unknown("provider", name, _BY_PYTHON_NAME)
+            named.append((_BY_PYTHON_NAME[name], options))
+        return cls(session, named)
+
+    @classmethod
+    def from_js(cls, given: Mapping[str, Any]) -> Self:
+        for name, value in given.items():
+            if name not in TABLE["session"]:
+                raise unknown("session option", name, TABLE["session"])
+            if not (name == "preferredOutputLocation" and isinstance(value, Mapping)):
+                parse(name, TABLE["session"][name], value)
+        session = SessionOptions()
+        for name in given.keys() & {"graphOptimizationLevel", "preferredOutputLocation"}:
+            setattr(session, snake_case(name), given[name])
+        for dimension, size in given.get("freeDimensionOverrides", {}).items():
+            session.add_free_dimension_override_by_name(dimension, size)
+        for key, value in _flatten(given.get("extra", {})):
+            session.add_session_config_entry(key, value)
+        return cls(session, [named for each in given.get("executionProviders", []) for named in _js_providers(each)])
+
+    def choose_limits(self, offer: Mapping[str, int] | str) -> Limits | None:
+        """Takes the device's limits, or the reason why there is none. Returns None to run on the CPU."""
+        if not self.wants_gpu:
+            return None
+        if not isinstance(offer, str):
+            return Limits(**offer)
+        if "cpu" in self._providers and self.options.cpu_fallback:
+            return None
+        raise DeviceError(offer)
+
+    def check_dimensions(self, model: Model) -> None:
+        known = {dim: None for info in model.inputs for dim in info.shape or () if isinstance(dim, str)}
+        for name in self.options.free_dims:
+            if name not in known:
+                raise unknown("free dimension", name, known)
+
+    def gpu_outputs(self, model: Model, *, on_gpu: bool) -> list[str]:
+        names = [output.name for output in model.outputs]
+        locations = dict.fromkeys(names, self._locations) if isinstance(self._locations, str) else self._locations
+        for name in locations:
+            if name not in names:
+                raise unknown("output", name, names)
+        wanted = [name for name, location in locations.items() if location == "gpu-buffer"]
+        if wanted and not on_gpu:
+            raise InvalidArgument("outputs cannot stay in a gpu-buffer, as the session runs on the CPU")
+        return wanted
+
+
+def _provider_entries(provider: str, options: ProviderOptions) -> Iterator[tuple[str, Any]]:
+    prefix, known = config_prefix(provider), TABLE["providers"][provider]["options"]
+    for key, value in parse(f"the options of {PROVIDERS[provider]}", {"kind": "mapping"}, options).items():
+        name = str(key).removeprefix(prefix)
+        if snake_case(name) not in map(snake_case, known):
+            raise unknown(f"option of {PROVIDERS[provider]}", key, known)
+        yield parse_entry(prefix + name, value)
+
+
+def _js_providers(given: object) -> list[tuple[str, ProviderOptions]]:
+    options = dict(given) if isinstance(given, Mapping) else {"name": given}
+    name = options.pop("name", None)
+    if name == _BEST_AVAILABLE:
+        return [(provider, options) for provider in PROVIDERS]
+    if not isinstance(name, str) or name not in PROVIDERS:
+        raise unknown("provider", name, [*PROVIDERS, _BEST_AVAILABLE])
+    return [(name, options)]
+
+
+def _flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,114 @@
+"""A model with its compiler, as both APIs use it. The glue calls the methods that return a `Reply`."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from onnxide.api.config import Config
+from onnxide.api.files import Location, add_external_files
+from onnxide.bridge import wire
+from onnxide.bridge.files import JsSource
+from onnxide.compiler.cpu_program import CpuProgram
+from onnxide.compiler.feeds import FeedInfo
+from onnxide.compiler.gpu_program import GpuProgram
+from onnxide.ir.dtypes import Array
+from onnxide.model.graph import Model
+from onnxide.model.reader import read_model
+from onnxide.model.source import Source
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.ms = 0.0
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.ms += 1000 * (time.perf_counter() - start)
+
+
+class ModelServer:
+    def __init__(self, model: Model, config: Config, offer: Mapping[str, int] | str, compiling: Stopwatch) -> None:
+        limits = config.choose_limits(offer)
+        config.check_dimensions(model)
+        self.model = model
+        self.provider = "cpu" if limits is None else "webgpu"
+        self.gpu_outputs = config.gpu_outputs(model, on_gpu=limits is not None)
+        self.compiling = compiling
+        with compiling.running():
+            options = config.options
+            self.program = CpuProgram(model, options) if limits is None else GpuProgram(model, limits, options)
+        self._reported_compiles = -1
+
+    @classmethod
+    async def open(
+        cls,
+        source: Source,
+        location: Location,
+        external: Mapping[str, Source],
+        config: Config,
+        offer: Mapping[str, int] | str,
+    ) -> Self:
+        compiling = Stopwatch()
+        with compiling.running():
+            model = read_model(source)
+        await add_external_files(model, location, external)
+        return cls(model, config, offer, compiling)
+
+    def run_on_cpu(self, feeds: Mapping[str, Array], output_names: list[str]) -> list[Array]:
+        assert isinstance(self.program, CpuProgram)
+        outputs = self.program.run(feeds)
+        return [outputs[name] for name in output_names]
+
+    @wire.replying
+    def plan(self, feeds_json: str, speculate: bool) -> wire.Reply:
+        assert isinstance(self.program, GpuProgram)
+        described = json.loads(feeds_json)
+        feeds = None if described is None else {name: _feed_info(**feed) for name, feed in described.items()}
+        with self.compiling.running():
+            return wire.reply(self.program.plan(feeds, speculate=speculate))
+
+    @wire.replying
+    def read(self, file: str, offset: int, length: int) -> wire.Reply:
+        source = self.model.files[file]
+        return wire.reply(None, (source.view if isinstance(source, JsSource) else source.read)(offset, length))
+
+    @wire.replying
+    def call_host(self, request: str, *buffers: Any) -> wire.Reply:
+        assert isinstance(self.program, GpuProgram)
+        headers, plan_id, step_id, arguments = json.loads(request)
+        return _results(*self.program.call_host(plan_id, step_id, _unpack_all(headers, buffers), arguments))
+
+    @wire.replying
+    def run(self, request: str, *buffers: Any) -> wire.Reply:
+        headers, input_names, output_names = json.loads(request)
+        feeds = dict(zip(input_names, _unpack_all(headers, buffers), strict=True))
+        return _results(self.run_on_cpu(feeds, output_names), [])
+
+    @wire.replying
+    def report(self) -> wire.Reply:
+        report: dict[str, object] = {"compiles": self.program.compiles, "compileMs": self.compiling.ms}
+        if self.program.compiles != self._reported_compiles:
+            self._reported_compiles = self.program.compiles
+            report["placement"] = [placement._asdict() for placement in self.program.placement]
+        return wire.reply(report)
+
+
+def _feed_info(type: str, dims: list[int], values: list[str] | None) -> FeedInfo:
+    return FeedInfo(type, tuple(dims), None if values is None else tuple(map(int, values)))
+
+
+def _unpack_all(headers: list[wire.Header], buffers: tuple[Any, ...]) -> list[Array]:
+    unread = iter(buffers)
+    return [wire.unpack(header, unread) for header in headers]
+
+
+def _results(arrays: list[Array], symbols: list[int]) -> wire.Reply:
+    buffers: list[Any] = []
+    headers = [wire.pack(array, buffers) for array in arrays]
+    return wire.reply([headers, [int(symbol) for symbol in symbols]], *buffers)

@@ -1,0 +1,31 @@
+"""What the JS API's worker calls."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from onnxide.api.config import Config
+from onnxide.api.server import ModelServer
+from onnxide.bridge import wire
+from onnxide.bridge.console import run_python
+from onnxide.bridge.files import JsSource
+
+__all__ = ["open_model", "run_python"]
+
+
+async def open_model(request: str, adopt: Callable[[ModelServer], None], model: Any, *external: Any) -> wire.Reply:
+    """The files are Uint8Arrays. `adopt` gets the model's server."""
+    url, external_names, options, offer = json.loads(request)
+    sources = dict(zip(external_names, map(JsSource, external), strict=True))
+    try:
+        server = await ModelServer.open(JsSource(model), url, sources, Config.from_js(options), offer)
+    except Exception as error:
+        return wire.refusal(error)
+    adopt(server)
+    opened = {
+        "provider": server.provider,
+        "inputNames": [info.name for info in server.model.inputs],
+        "outputNames": [info.name for info in server.model.outputs],
+        "gpuOutputs": server.gpu_outputs,
+    }
+    return wire.reply(opened)
