@@ -1,0 +1,117 @@
+"""Writes dist/site/, the static folder that serves onnxide with no other host, and the package's generated files.
+
+Third-party Python is prepared once and kept in build/, so a rerun takes about a second.
+"""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path, PurePosixPath
+
+ROOT = Path(__file__).resolve().parent.parent
+SITE = ROOT / "dist" / "site"
+BUILD = ROOT / "build"
+PACKAGE = ROOT / "pkg" / "onnxide"
+PYODIDE = ROOT / "node_modules" / "pyodide"
+
+WHEELS = ["numpy==2.6.0", "protobuf==7.37.1"]
+WHEEL_TARGET = ["--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32"]
+PYODIDE_FILES = ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm"]
+# Tests, type stubs, and what builds extensions.
+UNSERVED_FOLDERS = {"tests", "include", "f2py", "_examples", "_pyinstaller"}
+UNSERVED_SUFFIXES = {".pyi", ".pxd", ".a", ".h", ".c"}
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    """Replaces the file in one step, so that a page that is loading never sees half of it."""
+    if path.exists() and path.read_bytes() == content:
+        return
+    with tempfile.NamedTemporaryFile(dir=BUILD, delete=False) as temporary:
+        temporary.write(content)
+    Path(temporary.name).chmod(0o644)
+    Path(temporary.name).replace(path)
+
+
+def bundle(entry: str, *flags: str) -> bytes:
+    esbuild = ROOT / "node_modules" / ".bin" / "esbuild"
+    command = [str(esbuild), entry, "--bundle", "--minify", "--target=es2022", "--log-level=warning", *flags]
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+
+
+def write_descriptor() -> None:
+    """The browser parses models with this, and never imports `onnx` itself."""
+    import onnx
+
+    write_if_changed(PACKAGE / "model" / "onnx.desc", onnx.ModelProto.DESCRIPTOR.file.serialized_pb)
+
+
+def is_served(name: str) -> bool:
+    path = PurePosixPath(name)
+    return path.suffix not in UNSERVED_SUFFIXES and (
+        ".dist-info" in path.parts[0] or UNSERVED_FOLDERS.isdisjoint(path.parts)
+    )
+
+
+def prepare_runtime() -> Path:
+    """The folder with the archives of the standard library and of the wheels."""
+    recipe = [Path(__file__), ROOT / "web" / "precompile.py", PYODIDE / "package.json"]
+    folder = BUILD / "runtime" / hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()[:16]
+    if folder.exists():
+        return folder
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        wheels, packages, output = (Path(scratch, name) for name in ("wheels", "packages", "output"))
+        download = ["download", "--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]
+        subprocess.run([sys.executable, "-m", "pip", *download, *WHEEL_TARGET, f"--dest={wheels}", *WHEELS], check=True)
+        for wheel in wheels.iterdir():
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(packages, filter(is_served, archive.namelist()))
+        output.mkdir()
+        subprocess.run(["node", "web/precompile.mjs", packages, output], cwd=ROOT, check=True)
+        shutil.rmtree(folder.parent, ignore_errors=True)
+        folder.parent.mkdir()
+        output.rename(folder)
+    return folder
+
+
+def archive_package() -> bytes:
+    """Without the glue, which our worker registers itself."""
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for path in sorted(PACKAGE.rglob("*")):
+                if path.is_file() and "__pycache__" not in path.parts and path.name != "glue.js":
+                    entry = zipfile.ZipInfo(path.relative_to(PACKAGE.parent).as_posix())
+                    archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+        file.seek(0)
+        return file.read()
+
+
+def empty_lock() -> bytes:
+    """Pyodide's own lock file lists hundreds of packages that the site does not have."""
+    lock = json.loads((PYODIDE / "pyodide-lock.json").read_bytes())
+    return json.dumps({"info": lock["info"], "packages": {}}).encode()
+
+
+def build() -> None:
+    for folder in (BUILD, SITE, PACKAGE / "model"):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_descriptor()
+    glue = bundle("js_glue/python/index.ts", "--format=iife", "--global-name=glue")
+    write_if_changed(PACKAGE / "bridge" / "glue.js", glue)
+    files = {
+        "onnxide.js": bundle("web/index.ts", "--format=iife", "--global-name=onnxide"),
+        "onnxide.worker.js": bundle("web/worker.ts", "--format=esm"),
+        "python_onnxide.zip": archive_package(),
+        "pyodide-lock.json": empty_lock(),
+        **{name: (PYODIDE / name).read_bytes() for name in PYODIDE_FILES},
+        **{path.name: path.read_bytes() for path in prepare_runtime().iterdir()},
+    }
+    for name, content in files.items():
+        write_if_changed(SITE / name, content)
+
+
+if __name__ == "__main__":
+    build()

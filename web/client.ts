@@ -1,0 +1,80 @@
+// The page's end of the Python worker, which starts on first use, and again after a failure that ended it.
+
+import { applyChanges, plainFlags, started, takeChanges } from "../js_glue/env";
+import { fault, fromFailure } from "../js_glue/errors";
+import type { Answer, Call } from "./messages";
+import type { Methods } from "./worker";
+
+/** `currentScript` is set only while the script first runs. */
+export const scriptFolder = new URL(
+  ".",
+  (globalThis.document?.currentScript as HTMLScriptElement | null)?.src || location.href,
+).href;
+
+function spawn(): Worker {
+  const url = new URL("onnxide.worker.js", scriptFolder);
+  if (url.origin === location.origin) return new Worker(url, { type: "module" });
+  // A worker's own script must come from the page's origin, but may import from another.
+  const stub = new Blob([`import ${JSON.stringify(url.href)};`], { type: "text/javascript" });
+  return new Worker(URL.createObjectURL(stub), { type: "module" });
+}
+
+export class Client {
+  private static current?: Client;
+  private readonly worker = spawn();
+  private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
+  private nextCall = 0;
+  private ending?: Error;
+
+  private constructor() {
+    this.worker.onmessage = ({ data }) => this.settle(data);
+    this.worker.onerror = ({ message }) => {
+      // An error with a message is an uncaught one in a worker that runs on.
+      if (!message) this.end(fault("LoadError", `Cannot load ${scriptFolder}onnxide.worker.js`));
+    };
+    // A failure to start reaches the user through the calls that follow.
+    this.post("start", [], [], plainFlags()).catch(() => {});
+    started.add("worker");
+  }
+
+  static get(): Client {
+    Client.current ??= new Client();
+    return Client.current;
+  }
+
+  /** Has copied the parameters by the time it returns. */
+  call<Name extends keyof Methods>(
+    method: Name,
+    parameters: Parameters<Methods[Name]>,
+    transfer: Transferable[] = [],
+  ): ReturnType<Methods[Name]> {
+    return this.post(method, parameters, transfer, takeChanges()) as ReturnType<Methods[Name]>;
+  }
+
+  private post(method: string, parameters: unknown[], transfer: Transferable[], flags: Call["flags"]) {
+    return new Promise((resolve, reject) => {
+      if (this.ending) throw this.ending;
+      const baseUrl = globalThis.document?.baseURI ?? location.href;
+      const call: Call = { id: this.nextCall++, method, parameters, flags, baseUrl };
+      this.worker.postMessage(call, transfer);
+      this.waiting.set(call.id, { resolve, reject });
+    });
+  }
+
+  private settle({ id, value, failure, flags, fatal }: Answer): void {
+    applyChanges(flags);
+    if (!failure) this.waiting.get(id)?.resolve(value);
+    else if (fatal) this.end(fromFailure(failure));
+    else this.waiting.get(id)?.reject(fromFailure(failure));
+    this.waiting.delete(id);
+  }
+
+  private end(error: Error): void {
+    this.ending = error;
+    this.worker.terminate();
+    for (const { reject } of this.waiting.values()) reject(error);
+    this.waiting.clear();
+    started.delete("worker");
+    Client.current = undefined;
+  }
+}

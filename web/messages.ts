@@ -1,0 +1,48 @@
+// What the page and its Python worker say to each other.
+
+import type { GpuOffer } from "../js_glue/device";
+import type { Bytes, HostTensor } from "../js_glue/elements";
+import type { Flags } from "../js_glue/env";
+import type { Failure } from "../js_glue/errors";
+import type { Report } from "../js_glue/python/model";
+
+export type FileContent = string | Bytes | Blob;
+
+export interface OpenRequest {
+  model: FileContent;
+  externalData: [path: string, content: FileContent][];
+  /** The user's options as JSON. Python checks them, as it does those of its own API. */
+  options: string;
+  gpu: GpuOffer;
+}
+
+export interface OpenedModel {
+  id: number;
+  provider: "webgpu" | "cpu";
+  inputNames: string[];
+  outputNames: string[];
+  gpuOutputs: string[];
+  report: Report;
+}
+
+export interface Call {
+  id: number;
+  method: string;
+  parameters: unknown[];
+  flags: Flags;
+  baseUrl: string;
+}
+
+export interface Answer {
+  id: number;
+  value?: unknown;
+  failure?: Failure;
+  flags: Flags;
+  /** Python did not start, or has crashed: this worker is of no more use. */
+  fatal?: boolean;
+}
+
+/** For transferring tensors that own their buffers. */
+export function buffersOf(tensors: HostTensor[]): Transferable[] {
+  return tensors.flatMap(({ data }) => (Array.isArray(data) ? [] : [data.buffer]));
+}

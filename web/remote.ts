@@ -1,0 +1,50 @@
+// A model that lives in the Python worker, as the backend of a session on the page.
+
+import type { Backend, FeedInfo, HostResult } from "../js_glue/backend";
+import { type Bytes, copyOf, type HostTensor } from "../js_glue/elements";
+import type { Plan } from "../js_glue/plan";
+import type { Report } from "../js_glue/python/model";
+import type { Client } from "./client";
+import { buffersOf, type OpenedModel } from "./messages";
+
+export class RemoteModel implements Backend {
+  readonly report: Required<Report>;
+  private readonly id: number;
+
+  constructor(
+    private readonly client: Client,
+    { id, report }: OpenedModel,
+  ) {
+    this.id = id;
+    this.report = { placement: [], ...report };
+  }
+
+  async compile(feeds: Record<string, FeedInfo> | null, speculate: boolean): Promise<Plan | null> {
+    const { plan, report } = await this.client.call("compile", [this.id, feeds, speculate]);
+    Object.assign(this.report, report);
+    return plan;
+  }
+
+  read(file: string, offset: number, length: number): Promise<Bytes> {
+    return this.client.call("read", [this.id, file, offset, length]);
+  }
+
+  callHost(plan: number, step: number, inputs: HostTensor[], values: number[]): Promise<HostResult> {
+    // Posting a view would copy the whole buffer behind it.
+    const copies = inputs.map(copyOf);
+    return this.client.call("callHost", [this.id, plan, step, copies, values], buffersOf(copies));
+  }
+
+  /** Takes over the inputs. */
+  async runOnCpu(inputNames: string[], inputs: HostTensor[], outputNames: readonly string[]): Promise<HostTensor[]> {
+    const call = this.client.call("runOnCpu", [this.id, inputNames, inputs, outputNames], buffersOf(inputs));
+    const { outputs, report } = await call;
+    Object.assign(this.report, report);
+    return outputs;
+  }
+
+  release(): void {
+    // A worker that has ended holds nothing any more.
+    this.client.call("release", [this.id]).catch(() => {});
+  }
+}

@@ -1,0 +1,155 @@
+// The JS API's session, after onnxruntime-web's. Python compiles in the worker, and the glue replays on this thread.
+
+import { Counters } from "../js_glue/counters";
+import { offerGpu } from "../js_glue/device";
+import { copyOf } from "../js_glue/elements";
+import { fault } from "../js_glue/errors";
+import type { Feeds } from "../js_glue/program";
+import type { Report } from "../js_glue/python/model";
+import { Session } from "../js_glue/session";
+import { GpuTensor, type Value } from "../js_glue/tensor";
+import { Client } from "./client";
+import type { FileContent, OpenedModel, OpenRequest } from "./messages";
+import { RemoteModel } from "./remote";
+import { Tensor } from "./tensor";
+
+type FileSource = string | URL | ArrayBufferLike | ArrayBufferView | Blob;
+type Location = "cpu" | "gpu-buffer";
+
+export interface SessionOptions {
+  executionProviders?: readonly (string | { name: string; forceCpuNodeNames?: string | readonly string[] })[];
+  externalData?: readonly (string | { path: string; data: FileSource })[];
+  extra?: Record<string, unknown>;
+  freeDimensionOverrides?: Record<string, number>;
+  graphOptimizationLevel?: "disabled" | "basic" | "extended" | "layout" | "all";
+  preferredOutputLocation?: Location | Record<string, Location>;
+}
+
+/** Runs a model for a session, on one provider. */
+interface Runner {
+  counters: Counters;
+  run(feeds: Feeds, names: readonly string[]): Promise<Tensor[]>;
+  release(): Promise<void>;
+}
+
+const collected = new FinalizationRegistry<Runner>((runner) => runner.release());
+
+/** Bytes are copied, so that the worker can own them. */
+function contentOf(source: FileSource, what: string): FileContent {
+  if (typeof source === "string" || source instanceof Blob) return source;
+  if (source instanceof URL) return source.href;
+  if (ArrayBuffer.isView(source)) return new Uint8Array(source.buffer, source.byteOffset, source.byteLength).slice();
+  if (source?.byteLength !== undefined) return new Uint8Array(source).slice();
+  throw fault("InvalidArgument", `${what} must be a URL, an ArrayBuffer, a Uint8Array or a Blob`);
+}
+
+function externalFiles({ externalData = [] }: SessionOptions): OpenRequest["externalData"] {
+  const expected = "externalData must be a list of URLs, or of { path, data }";
+  if (!Array.isArray(externalData)) throw fault("InvalidArgument", expected);
+  return externalData.map((entry) => {
+    if (typeof entry === "string") return [entry, entry];
+    if (typeof entry?.path !== "string") throw fault("InvalidArgument", expected);
+    return [entry.path, contentOf(entry.data, `The data of ${entry.path}`)];
+  });
+}
+
+async function gpuRunner(model: RemoteModel, stayOnGpu: ReadonlySet<string>): Promise<Runner> {
+  const session = await Session.create(model);
+  const deliver = (outputs: Value[]) =>
+    outputs.map((output) => Tensor.adopt(output instanceof GpuTensor ? output : copyOf(output)));
+  return {
+    counters: session.counters,
+    run: (feeds, names) => session.run(feeds, { names, stayOnGpu, deliver }),
+    release: () => session.release(),
+  };
+}
+
+function cpuRunner(model: RemoteModel): Runner {
+  const counters = new Counters();
+  const unfinished = new Set<Promise<unknown>>();
+  return {
+    counters,
+    async run(feeds, names) {
+      const copies = [...feeds.values()].map((feed) =>
+        feed instanceof GpuTensor ? feed.read(copyOf, counters) : copyOf(feed),
+      );
+      const run = Promise.all(copies).then((inputs) => model.runOnCpu([...feeds.keys()], inputs, names));
+      unfinished.add(run);
+      return (await run.finally(() => unfinished.delete(run))).map(Tensor.adopt);
+    },
+    async release() {
+      await Promise.allSettled(unfinished);
+      model.release();
+    },
+  };
+}
+
+export class InferenceSession {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly #model: RemoteModel;
+  readonly #runner: Runner;
+  #released?: Promise<void>;
+
+  private constructor({ inputNames, outputNames }: OpenedModel, model: RemoteModel, runner: Runner) {
+    this.inputNames = Object.freeze(inputNames);
+    this.outputNames = Object.freeze(outputNames);
+    this.#model = model;
+    this.#runner = runner;
+    collected.register(this, runner, this);
+  }
+
+  static async create(source: FileSource, options: SessionOptions = {}): Promise<InferenceSession> {
+    const files = { model: contentOf(source, "The model"), externalData: externalFiles(options) };
+    const json = JSON.stringify({ ...options, externalData: undefined });
+    const client = Client.get();
+    // Python chooses the provider. This only spares a session that asks for the CPU the making of a device.
+    const first = options.executionProviders?.[0];
+    const gpu = (Object(first).name ?? first) === "cpu" ? "the CPU was asked for" : await offerGpu();
+    const contents = [files.model, ...files.externalData.map(([, content]) => content)];
+    const transfer = contents.flatMap((content) => (content instanceof Uint8Array ? [content.buffer] : []));
+    const opened = await client.call("open", [{ ...files, options: json, gpu }], transfer);
+    const model = new RemoteModel(client, opened);
+    const runner = opened.provider === "cpu" ? cpuRunner(model) : await gpuRunner(model, new Set(opened.gpuOutputs));
+    return new InferenceSession(opened, model, runner);
+  }
+
+  /** Where each ONNX node runs, as of the latest plan. */
+  get placement(): Required<Report>["placement"] {
+    return this.#model.report.placement;
+  }
+
+  get stats(): Counters & Omit<Report, "placement"> {
+    const { compiles, compileMs } = this.#model.report;
+    return { compiles, compileMs, ...this.#runner.counters };
+  }
+
+  /** `fetches` names the outputs to return; by default, all. */
+  async run(feeds: Record<string, Tensor>, fetches?: readonly string[]): Promise<Record<string, Tensor>> {
+    if (this.#released) throw fault("InvalidArgument", "The session was released");
+    if (typeof feeds !== "object" || !feeds || Array.isArray(feeds) || feeds instanceof Tensor) {
+      throw fault("InvalidArgument", "The feeds must be an object that maps input names to tensors");
+    }
+    const names = fetches === undefined ? this.outputNames : this.#checkFetches(fetches);
+    const values: Feeds = new Map();
+    for (const name of Object.keys(feeds)) values.set(name, Tensor.lend(name, feeds[name]));
+    const outputs = await this.#runner.run(values, names);
+    return Object.fromEntries(names.map((name, index) => [name, outputs[index]]));
+  }
+
+  /** Runs already asked for finish first. Tensors left on the GPU stay valid until they are disposed. */
+  release(): Promise<void> {
+    collected.unregister(this);
+    this.#released ??= this.#runner.release();
+    return this.#released;
+  }
+
+  #checkFetches(fetches: readonly string[]): string[] {
+    if (!Array.isArray(fetches)) throw fault("InvalidArgument", "The fetches must be an array of output names");
+    for (const name of fetches) {
+      if (this.outputNames.includes(name)) continue;
+      throw fault("InvalidArgument", `The model has no output '${name}'; it has ${this.outputNames.join(", ")}`);
+    }
+    return [...new Set(fetches)];
+  }
+}

@@ -1,0 +1,169 @@
+// The JS API's tensor, after onnxruntime-web's: a typed array with dims, or a session's output left on the GPU.
+
+import { copyOf, elementCount, type HostTensor } from "../js_glue/elements";
+import { fault } from "../js_glue/errors";
+import { GpuTensor, type Value } from "../js_glue/tensor";
+
+/** Where the browser has no Float16Array, float16 elements are given and returned as their bits. */
+const HalfArray = globalThis.Float16Array ?? Uint16Array;
+
+/** The first type of an array's class is the one that it means when no type is named. */
+const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+  bool: Uint8Array,
+  float16: HalfArray,
+};
+
+type NumericType = keyof typeof ARRAYS;
+export type TensorType = NumericType | "string";
+export type TensorData = (typeof ARRAYS)[NumericType]["prototype"] | string[];
+type Elements = TensorData | Uint8ClampedArray | readonly (number | bigint | boolean | string)[];
+
+const collected = new FinalizationRegistry<GpuTensor>((view) => view.release());
+
+function invalid(message: string): Error {
+  return fault("InvalidArgument", message);
+}
+
+function classOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+function inferType(data: Elements): string {
+  if (Array.isArray(data) && typeof data[0] === "string") return "string";
+  if (Array.isArray(data) && typeof data[0] === "boolean") return "bool";
+  const [type] = Object.entries(ARRAYS).find(([, { name }]) => name === classOf(data)) ?? [];
+  if (!type) throw invalid(`A tensor's type does not follow from data of class ${classOf(data)}: name the type first`);
+  return type;
+}
+
+function convert(type: string, data: Elements): TensorData {
+  if (type === "string") {
+    if (Array.isArray(data) && data.every((element) => typeof element === "string")) return data;
+    throw invalid("The data of a string tensor must be an array of strings");
+  }
+  if (!Object.hasOwn(ARRAYS, type)) {
+    throw invalid(`${type} is no tensor type; there are ${[...Object.keys(ARRAYS), "string"].join(", ")}`);
+  }
+  const array = ARRAYS[type as NumericType];
+  const given = classOf(data);
+  const isTwin = (type === "float16" && given === "Uint16Array") || (type === "uint8" && given === "Uint8ClampedArray");
+  if (given === array.name || isTwin) return data as TensorData;
+  if (!Array.isArray(data) || (type === "float16" && array === Uint16Array)) {
+    throw invalid(`The data of a ${type} tensor must be a ${array.name}, not ${given}`);
+  }
+  return Reflect.construct(array, [type === "int64" || type === "uint64" ? data.map(BigInt) : data]);
+}
+
+function checkDims(dims: readonly number[], size: number): void {
+  if (!Array.isArray(dims) || !dims.every((dim) => Number.isSafeInteger(dim) && dim >= 0)) {
+    throw invalid(`A tensor's dims must be an array of non-negative integers, not [${dims}]`);
+  }
+  if (elementCount(dims) !== size) {
+    throw invalid(`A tensor with dims [${dims}] needs ${elementCount(dims)} elements, but has ${size}`);
+  }
+}
+
+/** Takes over the bytes. */
+function dataOf({ type, data }: HostTensor): TensorData {
+  if (Array.isArray(data)) return data;
+  if (!Object.hasOwn(ARRAYS, type)) throw fault("Unsupported", `JavaScript has no array for tensors of type ${type}`);
+  return Reflect.construct(ARRAYS[type as NumericType], [data.buffer]);
+}
+
+export class Tensor {
+  readonly type: TensorType;
+  readonly size: number;
+  dims: readonly number[];
+  #data?: TensorData;
+  #view?: GpuTensor;
+
+  constructor(type: TensorType, data: Elements, dims?: readonly number[]);
+  constructor(data: Elements, dims?: readonly number[]);
+  /** @internal */
+  constructor(view: GpuTensor);
+  constructor(first: string | Elements | GpuTensor, second?: Elements, third?: readonly number[]) {
+    if (first instanceof GpuTensor) {
+      this.type = first.type as TensorType;
+      this.dims = first.dims;
+      this.size = elementCount(first.dims);
+      this.#view = first;
+      collected.register(this, first, this);
+      return;
+    }
+    const [type, data, dims] = typeof first === "string" ? [first, second, third] : [inferType(first), first, second];
+    this.#data = convert(type, data as Elements);
+    this.type = type as TensorType;
+    this.size = this.#data.length;
+    this.dims = (dims as number[] | undefined) ?? [this.size];
+    checkDims(this.dims, this.size);
+  }
+
+  /** @internal Takes over the value. */
+  static adopt(value: Value): Tensor {
+    return value instanceof GpuTensor
+      ? new Tensor(value)
+      : new Tensor(value.type as TensorType, dataOf(value), value.dims);
+  }
+
+  /** @internal The glue's view of a feed, which may also be another library's tensor on the host. */
+  static lend(name: string, feed: Tensor): Value {
+    if (typeof feed?.type !== "string") throw invalid(`The feed '${name}' must be a Tensor, not ${classOf(feed)}`);
+    const tensor =
+      #data in feed ? feed : new Tensor((feed as Tensor).type, (feed as Tensor).data, (feed as Tensor).dims);
+    if (tensor.location === "none") throw invalid(`The feed '${name}' was disposed`);
+    // Both can have changed since the tensor was made: dims by assignment, and data by a transfer.
+    checkDims(tensor.dims, tensor.#data?.length ?? tensor.size);
+    const dims = [...tensor.dims];
+    if (tensor.#view && !tensor.#data) return Object.assign(tensor.#view, { dims });
+    const { type, data } = tensor;
+    if (Array.isArray(data)) return { type, dims, data };
+    return { type, dims, data: new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength) };
+  }
+
+  get location(): "cpu" | "gpu-buffer" | "none" {
+    if (this.#data) return "cpu";
+    return this.#view ? "gpu-buffer" : "none";
+  }
+
+  get data(): TensorData {
+    if (this.#data) return this.#data;
+    throw invalid(this.#view ? "The tensor is on the GPU: use getData(), or gpuBuffer" : "The tensor was disposed");
+  }
+
+  /** Dense and row-major, and possibly longer than the tensor. It belongs to the tensor: do not destroy it. */
+  get gpuBuffer(): GPUBuffer {
+    if (!this.#view) throw invalid(this.#data ? "The tensor is not on the GPU" : "The tensor was disposed");
+    this.#view.compact();
+    return this.#view.block.buffer;
+  }
+
+  /** Moves the tensor to the host. Its GPU buffer stays until `dispose`, unless `releaseBuffer` is set. */
+  async getData(releaseBuffer = false): Promise<TensorData> {
+    const data = this.#view && !this.#data ? dataOf(await this.#view.read(copyOf)) : this.data;
+    if (this.#view) this.#data ??= data;
+    if (releaseBuffer) this.#releaseView();
+    return data;
+  }
+
+  dispose(): void {
+    this.#data = undefined;
+    this.#releaseView();
+  }
+
+  #releaseView(): void {
+    if (!this.#view) return;
+    collected.unregister(this);
+    this.#view.release();
+    this.#view = undefined;
+  }
+}

@@ -1,0 +1,111 @@
+// The Python worker. For the JS API it owns the models' bytes, compiles, and runs host steps and the CPU provider.
+// It also runs the page's own Python, whose sessions use this thread's copy of the glue.
+
+import type { PyProxy } from "pyodide/ffi";
+import type { Backend } from "../js_glue/backend";
+import type { Bytes } from "../js_glue/elements";
+import { applyChanges, takeChanges } from "../js_glue/env";
+import { fromFailure, toFailure } from "../js_glue/errors";
+import { fetchBytes, resolveUrl, setBaseUrl } from "../js_glue/fetch";
+import { PythonModel } from "../js_glue/python/model";
+import { receive } from "../js_glue/python/wire";
+import { boot } from "./boot";
+import { type Answer, buffersOf, type Call, type FileContent, type OpenedModel, type OpenRequest } from "./messages";
+
+let service: Promise<PyProxy> | undefined;
+let broken = false;
+const models = new Map<number, PythonModel>();
+let nextModel = 0;
+/** Buffers that go with an answer, and that nothing here uses afterwards. */
+const transfers = new WeakMap<object, Transferable[]>();
+
+/** The module `onnxide.api.service`. */
+function python(): Promise<PyProxy> {
+  service ??= boot()
+    .then((pyodide) => pyodide.pyimport("onnxide.api.service"))
+    .catch((error) => {
+      broken = true;
+      throw error;
+    });
+  return service;
+}
+
+async function contentOf(file: FileContent): Promise<Bytes> {
+  if (typeof file === "string") return fetchBytes(file);
+  return file instanceof Blob ? new Uint8Array(await file.arrayBuffer()) : file;
+}
+
+function modelOf(id: number): PythonModel {
+  return models.get(id) as PythonModel;
+}
+
+function giveAway<T extends object>(value: T, buffers: Transferable[]): T {
+  transfers.set(value, buffers);
+  return value;
+}
+
+const methods = {
+  async start(): Promise<void> {
+    await python();
+  },
+
+  async open({ model, externalData, options, gpu }: OpenRequest): Promise<OpenedModel> {
+    const files = [model, ...externalData.map(([, content]) => content)];
+    const [module, ...contents] = await Promise.all([python(), ...files.map(contentOf)]);
+    const url = typeof model === "string" ? resolveUrl(model) : null;
+    const request = JSON.stringify([url, externalData.map(([path]) => path), JSON.parse(options), gpu]);
+    const id = nextModel++;
+    const adopt = (server: PyProxy) => void models.set(id, new PythonModel(server.copy()));
+    const reply = await module.open_model(request, adopt, ...contents);
+    const opened = receive(reply, (value: Omit<OpenedModel, "id" | "report">) => value);
+    return { ...opened, id, report: modelOf(id).report() };
+  },
+
+  async compile(id: number, ...parameters: Parameters<Backend["compile"]>) {
+    const model = modelOf(id);
+    return { plan: await model.compile(...parameters), report: model.report() };
+  },
+
+  async read(id: number, ...parameters: Parameters<Backend["read"]>) {
+    const bytes = await modelOf(id).read(...parameters);
+    return giveAway(bytes, [bytes.buffer]);
+  },
+
+  async callHost(id: number, ...parameters: Parameters<Backend["callHost"]>) {
+    const result = await modelOf(id).callHost(...parameters);
+    return giveAway(result, buffersOf(result.outputs));
+  },
+
+  async runOnCpu(id: number, ...parameters: Parameters<PythonModel["runOnCpu"]>) {
+    const model = modelOf(id);
+    const outputs = await model.runOnCpu(...parameters);
+    return giveAway({ outputs, report: model.report() }, buffersOf(outputs));
+  },
+
+  async release(id: number): Promise<void> {
+    modelOf(id).release();
+    models.delete(id);
+  },
+
+  async runPython(source: string): Promise<unknown> {
+    const { value, failure } = await (await python()).run_python(source);
+    if (failure) throw fromFailure(failure);
+    return value;
+  },
+};
+
+export type Methods = typeof methods;
+
+function answer(message: Omit<Answer, "flags">): void {
+  postMessage({ ...message, flags: takeChanges() }, { transfer: transfers.get(message.value as object) });
+}
+
+addEventListener("message", async ({ data: { id, method, parameters, flags, baseUrl } }: MessageEvent<Call>) => {
+  applyChanges(flags);
+  setBaseUrl(baseUrl);
+  try {
+    answer({ id, value: await Reflect.apply(methods[method as keyof Methods], undefined, parameters) });
+  } catch (error) {
+    answer({ id, failure: toFailure(error), fatal: broken || "pyodide_fatal_error" in Object(error) });
+  }
+});
