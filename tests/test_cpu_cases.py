@@ -2,15 +2,14 @@
 
 import pytest
 
-from tests.cases.harness.judge import faults
+from tests.cases.harness.judge import assert_no_faults, faults
 from tests.cases.harness.observe import observe
 
 
 def check(case):
     model = case.model if case.is_whole_model else case.model.SerializeToString()
     job = {"model": model, "feeds": case.feeds, "carry": case.carry, **case.settings}
-    if found := faults(case, observe(job, "cpu"), "cpu"):
-        pytest.fail("\n".join(found), pytrace=False)
+    assert_no_faults(faults(case, observe(job, "cpu"), "cpu"))
 
 
 @pytest.mark.cases("cpu", whole_models=False)

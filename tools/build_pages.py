@@ -14,7 +14,7 @@ SOURCES = {"cases": "tests/cases/harness", "bench": "bench/page", "demo": "demo"
 
 def build(name: str) -> None:
     source, target = paths.ROOT / SOURCES[name], paths.PAGES / name
-    esbuild = [paths.ROOT / "node_modules/.bin/esbuild", "--bundle", "--format=esm", "--log-level=warning"]
+    esbuild = [str(paths.ROOT / "node_modules/.bin/esbuild"), "--bundle", "--format=esm", "--log-level=warning"]
     subprocess.run([*esbuild, "--loader:.py=text", f"--outdir={target}", *source.glob("*.page.ts")], check=True)
     for file in (*source.glob("*.html"), *source.glob("*.css")):
         shutil.copy(file, target)

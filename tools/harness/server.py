@@ -9,13 +9,12 @@ from typing import Any, Self
 
 from tools import paths
 
-# What the test and benchmark pages load. `source` lets Python in the browser import the harness's own modules.
+# What the test and benchmark pages load.
 PROJECT_FOLDERS = {
     "/onnxide/": paths.SITE,
     "/pages/": paths.PAGES,
     "/models/": paths.MODELS,
     "/peer/": paths.PEER,
-    "/source/": paths.ROOT,
 }
 
 

@@ -1,4 +1,4 @@
-"""JSON with tensors in it, as the host and the pages exchange it. wire.ts is the other end; this also runs in Pyodide."""
+"""JSON with tensors in it, as host and page exchange it. This also runs in Pyodide; wire.ts is its twin."""
 
 import base64
 import json

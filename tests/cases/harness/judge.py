@@ -23,6 +23,12 @@ def faults(case: Case, observed: dict, provider: str) -> list[str]:
     return found
 
 
+def assert_no_faults(found: list[str]) -> None:
+    __tracebackhide__ = True  # for pytest: the faults say it all
+    if found:
+        raise AssertionError("\n".join(found[:10]))
+
+
 def wrong_answers(case: Case, outputs: list[dict]) -> Iterator[str]:
     for run, (actual, expected) in enumerate(zip(outputs, case.expected(), strict=True), 1):
         if run < len(outputs):  # carried outputs are read back after the last run only

@@ -1,4 +1,4 @@
-"""Runs a case through the Python API and records what happened, for judge.py. page.ts does so for the script tag."""
+"""Runs a case through the Python API and records what happened, for judge.py. cases.page.ts does so for JS."""
 
 import traceback
 

@@ -1,0 +1,61 @@
+"""Runs the cases in Chromium with neither pytest nor Playwright, as on a GPU host: python -m tests.cases"""
+
+import argparse
+import functools
+import sys
+import time
+from fnmatch import fnmatchcase
+
+from tests.cases.harness.browser import APIS, cases_page
+from tests.cases.harness.collect import all_cases, expected_failure
+from tools.harness import chromium
+from tools.harness.remote import PageError
+from tools.harness.server import PROJECT_FOLDERS, Server
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.cases", description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="parts of case names, or globs; all by default")
+    parser.add_argument("--api", choices=APIS, help="both by default")
+    parser.add_argument("--limits", choices=["default", "best"], default="best", help="the device's limits")
+    parser.add_argument("--software", action="store_true", help="use SwiftShader; without it a real GPU is required")
+    arguments = parser.parse_args()
+    arguments.cases = [
+        case for case in all_cases() if any(fnmatchcase(case.name, f"*{part}*") for part in arguments.patterns)
+    ]
+    if not arguments.cases:
+        parser.error(f"no case matches {arguments.patterns}")
+    return arguments
+
+
+def surprises(page, case, api):
+    try:
+        found = page.faults(case, api)
+    except (PageError, TimeoutError, OSError) as error:
+        found = [str(error)]
+    if expected_failure(case, "webgpu"):
+        return [] if found else ["it passes, yet is listed as an expected failure"]
+    return found
+
+
+def main():
+    arguments = parse_arguments()
+    open_url = functools.partial(chromium.opened, gpu=not arguments.software)
+    runs = [(case, api) for case in arguments.cases for api in ([arguments.api] if arguments.api else APIS)]
+    failed, start = [], time.monotonic()
+    with Server(PROJECT_FOLDERS) as server, cases_page(server, open_url, arguments.limits) as page:
+        adapter = page.remote.call("describeAdapter")
+        print(f"Adapter: {adapter['name']}, at {arguments.limits} limits", flush=True)
+        if adapter["software"] and not arguments.software:
+            sys.exit("This adapter is software. Pass --software if that is what you want.")
+        for case, api in runs:
+            if found := surprises(page, case, api):
+                failed.append(f"{case.name} ({api})")
+                print(f"FAILED {failed[-1]}", *found[:3], sep="\n  ", flush=True)
+    known = sum(bool(expected_failure(case, "webgpu")) for case, _ in runs)
+    print(f"{len(runs)} runs ({known} expected to fail) in {time.monotonic() - start:.0f} s; {len(failed)} went wrong")
+    sys.exit("\n".join(failed) or 0)
+
+
+if __name__ == "__main__":
+    main()
