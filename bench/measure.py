@@ -1,0 +1,100 @@
+"""Measures one row: checks each contender's answer, then times them all in interleaved rounds."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from bench.results import PEERS, Result
+from tools.harness import agreement, wire
+from tools.harness.remote import PageError, RemotePage
+from tools.harness.workload import Values, Workload
+
+
+class PageLost(Exception):
+    """A contender hung the page, and the others' sessions went with it."""
+
+
+@dataclass
+class Bench:
+    page: RemotePage
+    jobs: Path
+    """The folder that the page sees as /jobs/."""
+    rounds: int
+    round_ms: float
+    patience_seconds: float
+
+    def __post_init__(self) -> None:
+        # A frame runs this first, so that no row's first result includes starting the runtime.
+        graph = "start (float[4] x) => (float[4] y) { y = Neg(x) }"
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+        Workload("start", model, [{"x": np.ones(4, np.float32)}]).write(self.jobs / "start")
+
+    def call(self, contender: str, method: str, *args: object) -> Any:
+        return self.page.call("call", contender, method, *args, seconds=self.patience_seconds)
+
+    def measure(self, workload: Workload, contenders: list[str]) -> dict[str, Result]:
+        workload.write(self.jobs / "row", dims=named_dims(workload))
+        expected = workload.expected()
+        results = {name: Result() for name in contenders}
+        while True:
+            with contextlib.suppress(PageLost):
+                self.attempt(expected, results)
+                return results
+            results = {name: result if result.failure else Result() for name, result in results.items()}
+
+    def attempt(self, expected: list[Values], results: dict[str, Result]) -> None:
+        for name, result in standing(results):
+            with noting_failure(result):
+                first = self.call(name, "open", "/jobs/row/job.json")
+                result.first_result_ms, result.compile_ms = first.get("firstResultMs"), first.get("compileMs")
+                result.dispatches = first.get("dispatches")
+                check(result, wire.loads(first["outputs"]), expected)
+                self.call(name, "time", self.round_ms)  # warms the JIT and the GPU's clocks
+        for _ in range(self.rounds):
+            for name, result in standing(results):
+                with noting_failure(result):
+                    result.samples += self.call(name, "time", self.round_ms)
+                    if name in PEERS:
+                        result.nudged_samples += self.call(name, "timeNudged", self.round_ms)
+
+
+def standing(results: dict[str, Result]) -> list[tuple[str, Result]]:
+    return [(name, result) for name, result in results.items() if not result.failure]
+
+
+@contextlib.contextmanager
+def noting_failure(result: Result) -> Iterator[None]:
+    try:
+        yield
+    except PageError as error:
+        result.failure = str(error)
+    except TimeoutError as error:
+        result.failure = str(error)
+        raise PageLost from error
+
+
+def check(result: Result, outputs: list[Values], expected: list[Values]) -> None:
+    """A captured graph has fixed shapes, so it answers the first feed only."""
+    pairs = [
+        (tensor, right[name]) for run, right in zip(outputs, expected, strict=False) for name, tensor in run.items()
+    ]
+    error = max((agreement.error(*pair) for pair in pairs), default=np.inf)
+    if np.isfinite(error):
+        result.error = error
+        result.agrees = not any(any(agreement.disagreements(*pair, "output")) for pair in pairs)
+
+
+def named_dims(workload: Workload) -> dict[str, int]:
+    """The first feed's value of each symbolic dim, which graph capture must be told."""
+    model = onnx.load(workload.model) if isinstance(workload.model, Path) else workload.model
+    return {
+        dim.dim_param: size
+        for declared in model.graph.input
+        for dim, size in zip(declared.type.tensor_type.shape.dim, workload.feeds[0][declared.name].shape, strict=True)
+        if dim.dim_param
+    }

@@ -1,0 +1,16 @@
+// Starts the contender that the frame's URL names.
+
+import type { Contender, ContenderWindow } from "./contender";
+import { OnnxideJs, onnxidePython } from "./onnxide";
+import { loadPeer } from "./peer";
+
+async function start(name: string): Promise<Contender> {
+  const [, build, capture] = /^ort-(\w+)(\+capture)?$/.exec(name) ?? [];
+  let contender: Contender;
+  if (build) contender = await loadPeer(build, Boolean(capture));
+  else contender = name === "onnxide-python" ? await onnxidePython() : new OnnxideJs();
+  await contender.open("/jobs/start/job.json");
+  return contender;
+}
+
+(window as Window as ContenderWindow).contender = start(location.hash.slice(1));

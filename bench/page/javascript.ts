@@ -1,0 +1,78 @@
+// A contender behind a JavaScript API: onnxide's or the peer's. python_api.py measures Python in the same way.
+
+import { Driver, fetchJob, type Job } from "../../tools/harness/driver";
+import type { Runtime, Values } from "../../tools/harness/runtime";
+import { stringify } from "../../tools/harness/wire";
+import type { Contender, FirstPass } from "./contender";
+
+export abstract class JavaScriptContender implements Contender {
+  protected job!: Job;
+  protected driver!: Driver;
+
+  constructor(protected readonly runtime: Runtime) {}
+
+  protected abstract options(job: Job): object;
+
+  protected async createDriver(job: Job): Promise<Driver> {
+    return new Driver(await this.runtime.InferenceSession.create(job.model, this.options(job)), job.carry);
+  }
+
+  protected canReuseSession(job: Job): boolean {
+    return job.model === this.job?.model;
+  }
+
+  protected get feeds(): Values[] {
+    return this.job.feeds;
+  }
+
+  async open(url: string): Promise<FirstPass> {
+    const job = await fetchJob(this.runtime, new URL(url, location.href).href);
+    const reused = this.canReuseSession(job);
+    if (!reused) await this.driver?.release();
+    const start = performance.now();
+    if (!reused) this.driver = await this.createDriver(job);
+    this.job = job;
+    let firstResultMs: number | undefined;
+    await this.pass(() => {
+      firstResultMs ??= performance.now() - start;
+    });
+
+    // The answers come from a second pass, as only that replays what the first one recorded.
+    const stats = () => this.driver.session.stats;
+    const outputs: Values[] = [];
+    const totals = [stats()?.dispatches];
+    await this.pass((values) => {
+      outputs.push(values);
+      totals.push(stats()?.dispatches);
+    });
+    const [before, after] = totals.slice(-2);
+    return {
+      outputs: stringify(this.runtime, outputs),
+      firstResultMs: reused ? undefined : firstResultMs,
+      compileMs: stats()?.compileMs,
+      dispatches: after && after - (before ?? 0),
+    };
+  }
+
+  async time(ms: number): Promise<number[]> {
+    const samples: number[] = [];
+    const end = performance.now() + ms;
+    do {
+      const times = await this.pass();
+      samples.push(...(times.length > 1 ? times.slice(1) : times));
+    } while (performance.now() < end);
+    return samples;
+  }
+
+  protected async pass(onOutputs?: (outputs: Values) => void): Promise<number[]> {
+    const times: number[] = [];
+    this.driver.restart();
+    for (const feed of this.feeds) {
+      const start = performance.now();
+      const outputs = await this.driver.step(feed);
+      times.push(performance.now() - start);
+      onOutputs?.(outputs);
+    }
+    return times;
+  }
+}
