@@ -1,0 +1,36 @@
+"""Semantic search with MiniLM, on WebGPU."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+import onnxide
+
+Tokens = list[int]
+
+
+class Search:
+    async def load(self, url: str, texts: list[Tokens]) -> None:
+        self.session = await onnxide.InferenceSession.create(
+            url, providers=["WebGpuExecutionProvider"]
+        )
+        self.library = await self.embed(texts)
+
+    async def scores(self, query: Tokens) -> list[float]:
+        """The cosine between the query and each text."""
+        [vector] = await self.embed([query])
+        return [float(score) for score in self.library @ vector]
+
+    async def embed(self, texts: list[Tokens]) -> NDArray[np.float32]:
+        ids = np.zeros((len(texts), max(map(len, texts))), np.int64)
+        for row, tokens in zip(ids, texts, strict=True):
+            row[: len(tokens)] = tokens
+        mask = (ids != 0).astype(np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": mask,
+            "token_type_ids": np.zeros_like(ids),
+        }
+        [states] = await self.session.arun(None, feed)
+        vectors: NDArray[np.float32] = states.sum(1, where=mask[..., None] > 0)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
