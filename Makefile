@@ -1,0 +1,89 @@
+# Every command installs what it needs. docs/development.md describes them.
+# ARGS goes to pytest, the benchmark or the demo: make test ARGS="-k softmax"
+
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/.installed
+EXPORT_VENV := .venv-export/.installed
+NODE_MODULES := node_modules/.package-lock.json
+BUNDLE ?= build/gpu_host
+
+MINILM := models/minilm.onnx models/minilm.tokenizer.json models/minilm.tokenizer_config.json
+EXPORTED := $(patsubst %,models/%.onnx,resnet50 mobilenetv2 smol_q4 smol_q4f16)
+EXPORTED_ON_REQUEST := models/vit_b16.onnx models/whisper_tiny_enc.onnx
+
+.PHONY: demo test test-full bench lint site models bundle chromium
+.DELETE_ON_ERROR:
+
+demo: site $(MINILM)
+	$(BIN)/python -m demo.serve $(ARGS)
+
+test: site chromium $(MINILM)
+	$(BIN)/pytest $(ARGS)
+
+test-full: site chromium models
+	$(BIN)/pytest --full $(ARGS)
+
+bench: site chromium models
+	$(BIN)/python -m tools.build_pages bench
+	$(BIN)/python -m bench $(ARGS)
+
+# The type checkers read files that the site's build generates.
+lint: site
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PYTHONPATH=pkg $(BIN)/lint-imports --no-cache
+	node_modules/.bin/tsc
+	node_modules/.bin/tsc --project tools
+	node_modules/.bin/biome ci
+
+site: $(VENV) $(NODE_MODULES)
+	$(BIN)/python tools/build_site.py
+
+bundle: site models
+	$(BIN)/python -m tools.gpu_host.pack $(BUNDLE) $(ARGS)
+
+chromium: $(VENV)
+	$(BIN)/python -m tools.harness.chromium
+
+# Models. One that is present is never made again.
+
+models: $(MINILM) $(EXPORTED) models/smol.tokenizer.json
+
+DOWNLOAD = mkdir -p models && $(BIN)/python -m tools.models.download
+
+models/minilm.onnx: | $(VENV)
+	$(DOWNLOAD) Xenova/all-MiniLM-L6-v2 onnx/model.onnx $@
+
+models/minilm_q8.onnx: | $(VENV)
+	$(DOWNLOAD) Xenova/all-MiniLM-L6-v2 onnx/model_quantized.onnx $@
+
+models/minilm.%.json: | $(VENV)
+	$(DOWNLOAD) Xenova/all-MiniLM-L6-v2 $*.json $@
+
+models/smol.tokenizer.json: | $(VENV)
+	$(DOWNLOAD) HuggingFaceTB/SmolLM2-135M-Instruct tokenizer.json $@
+
+# The environment is no prerequisite, so that it is installed only when a model is missing.
+$(EXPORTED) $(EXPORTED_ON_REQUEST):
+	$(MAKE) $(EXPORT_VENV)
+	mkdir -p models && .venv-export/bin/python -m tools.models.export $@
+
+# Environments. Dependency groups need pip 25.1.
+
+define install_group
+	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
+	$(@D)/bin/python -m pip install --quiet --group $(1)
+	touch $@
+endef
+
+$(VENV): pyproject.toml
+	$(call install_group,dev)
+
+$(EXPORT_VENV): pyproject.toml
+	$(call install_group,export)
+
+$(NODE_MODULES): package-lock.json
+	npm ci --no-audit --no-fund
