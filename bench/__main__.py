@@ -14,6 +14,7 @@ from bench.results import OURS, PEERS, summarise
 from bench.rows import ROWS, Row
 from tools import paths
 from tools.harness import chromium
+from tools.harness.adapter import require_adapter
 from tools.harness.remote import PageError, RemotePage
 from tools.harness.server import PROJECT_FOLDERS, Server
 
@@ -76,7 +77,7 @@ def main() -> None:
         Server(PROJECT_FOLDERS | {"/jobs/": Path(jobs)}, isolated=True) as server,
         RemotePage(server, "/pages/bench/index.html", open_url) as page,
     ):
-        adapter = page.call("describeAdapter")
+        adapter = require_adapter(page)
         heading = f"Adapter: {adapter['name']}" + (f"\n{SOFTWARE_WARNING}" if adapter["software"] else "")
         print(heading, flush=True)
         patience = 3600 if adapter["software"] else 40

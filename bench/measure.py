@@ -1,8 +1,9 @@
 """Measures one row: checks each contender's answer, then times them all in interleaved rounds."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from bench.results import PEERS, Result
 from tools.harness import agreement, wire
 from tools.harness.remote import PageError, RemotePage
 from tools.harness.workload import Values, Workload
+
+MOST_HANGS = 2  # each costs a long wait
 
 
 class PageLost(Exception):
@@ -27,6 +30,7 @@ class Bench:
     rounds: int
     round_ms: float
     patience_seconds: float
+    hangs: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         # A frame runs this first, so that no row's first result includes starting the runtime.
@@ -35,7 +39,13 @@ class Bench:
         Workload("start", model, [{"x": np.ones(4, np.float32)}]).write(self.jobs / "start")
 
     def call(self, contender: str, method: str, *args: object) -> Any:
-        return self.page.call("call", contender, method, *args, seconds=self.patience_seconds)
+        if self.hangs[contender] >= MOST_HANGS:
+            raise PageError("left out, as it hung on earlier rows")
+        try:
+            return self.page.call("call", contender, method, *args, seconds=self.patience_seconds)
+        except TimeoutError as error:
+            self.hangs[contender] += 1
+            raise TimeoutError(f"{method} took over {self.patience_seconds:g} s") from error
 
     def measure(self, workload: Workload, contenders: list[str]) -> dict[str, Result]:
         workload.write(self.jobs / "row", dims=named_dims(workload))

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from tests.cases.harness.browser import APIS, cases_page
 from tests.cases.harness.collect import all_cases, expected_failure
 from tools.harness import chromium
+from tools.harness.adapter import require_adapter
 from tools.harness.remote import PageError
 from tools.harness.server import PROJECT_FOLDERS, Server
 
@@ -44,7 +45,7 @@ def main():
     runs = [(case, api) for case in arguments.cases for api in ([arguments.api] if arguments.api else APIS)]
     failed, start = [], time.monotonic()
     with Server(PROJECT_FOLDERS) as server, cases_page(server, open_url, arguments.limits) as page:
-        adapter = page.remote.call("describeAdapter")
+        adapter = require_adapter(page.remote)
         print(f"Adapter: {adapter['name']}, at {arguments.limits} limits", flush=True)
         if adapter["software"] and not arguments.software:
             sys.exit("This adapter is software. Pass --software if that is what you want.")

@@ -15,7 +15,7 @@ def observe(job: dict, provider: str) -> dict:
             outputs.append(driver.step(feed))  # not copied, so that it shows if a later run overwrites them
             stats.append(driver.stats())
         outputs[-1] |= driver.read_carried()
-        placement = [dict(entry) for entry in driver.session.placement]
+        placement = [entry._asdict() for entry in driver.session.placement]
         return {"outputs": outputs, "stats": stats, "placement": placement}
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}", "trace": traceback.format_exc()}
