@@ -89,8 +89,8 @@ export class Replay {
       const [low, high] = this.program.registers.read([range.low, range.high]);
       const index = elements.findIndex((element) => element < low || element > high);
       if (index < 0) continue;
-      const offence = `element ${index} is ${decimalsOf(tensor)[index]}, outside [${low}, ${high}]`;
-      throw fault("InvalidArgument", `${range.message}: ${offence}`);
+
+      throw fault("InvalidArgument", `${range.message}: element ${index} is ${decimalsOf(tensor)[index]}`);
     }
   }
 

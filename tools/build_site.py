@@ -68,7 +68,7 @@ def prepare_runtime() -> Path:
         subprocess.run([sys.executable, "-m", "pip", *download, *WHEEL_TARGET, f"--dest={wheels}", *WHEELS], check=True)
         for wheel in wheels.iterdir():
             with zipfile.ZipFile(wheel) as archive:
-                archive.extractall(packages, filter(is_served, archive.namelist()))
+                archive.extractall(packages, [name for name in archive.namelist() if is_served(name)])
         output.mkdir()
         subprocess.run(["node", "web/precompile.mjs", packages, output], cwd=ROOT, check=True)
         shutil.rmtree(folder.parent, ignore_errors=True)

@@ -24,13 +24,14 @@ export class Client {
   private readonly worker = spawn();
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
   private nextCall = 0;
+  private hasAnswered = false;
   private ending?: Error;
 
   private constructor() {
     this.worker.onmessage = ({ data }) => this.settle(data);
-    this.worker.onerror = ({ message }) => {
-      // An error with a message is an uncaught one in a worker that runs on.
-      if (!message) this.end(fault("LoadError", `Cannot load ${scriptFolder}onnxide.worker.js`));
+    this.worker.onerror = ({ message = "it could not be fetched" }) => {
+      // Later, an uncaught error comes from the page's own Python, and the worker runs on.
+      if (!this.hasAnswered) this.end(fault("LoadError", `Cannot start ${scriptFolder}onnxide.worker.js: ${message}`));
     };
     // A failure to start reaches the user through the calls that follow.
     this.post("start", [], [], plainFlags()).catch(() => {});
@@ -62,6 +63,7 @@ export class Client {
   }
 
   private settle({ id, value, failure, flags, fatal }: Answer): void {
+    this.hasAnswered = true;
     applyChanges(flags);
     if (!failure) this.waiting.get(id)?.resolve(value);
     else if (fatal) this.end(fromFailure(failure));

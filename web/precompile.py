@@ -14,6 +14,7 @@ PACKAGES, OUTPUT = Path("/packages"), Path("/output")
 IMPORTED_AT_START = [
     *("numpy", "google.protobuf.descriptor_pb2", "google.protobuf.descriptor_pool", "google.protobuf.message_factory"),
     *("base64", "dataclasses", "fractions", "importlib.resources", "json", "pyodide.code", "shutil", "urllib.parse"),
+    *("encodings.cp437", "importlib.readers", "importlib.resources._adapters", "numpy.typing", "pkgutil"),
 ]
 # Magic number, the flags of a file that is not checked against its source, and that source's unused hash.
 HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)

@@ -30,14 +30,11 @@ def locate(file: object) -> Location:
 async def open_file(file: object) -> Source:
     location = locate(file)
     if isinstance(location, Path):
-        try:
-            return FileSource(location)
-        except OSError as error:
-            raise LoadError(f"cannot open {location}: {error.strerror or error}") from None
+        return FileSource(location)
     if location is not None:
         return await browser.fetch(location) if IN_BROWSER else BytesSource(_download(location))
     if isinstance(file, bytes | bytearray | memoryview):
-        return BytesSource(bytes(file))
+        return BytesSource(file)
     if hasattr(file, "SerializeToString"):
         return BytesSource(file.SerializeToString())
     raise InvalidArgument(f"expected a path, a URL, bytes or an onnx.ModelProto, not {type(file).__name__}")

@@ -12,6 +12,7 @@ from onnxide.errors import DeviceError, InvalidArgument
 from onnxide.ir.dtypes import Array, DType, of_array
 
 _DEVICES = ("cpu", "webgpu")
+_ONNX_NAMES = {"float32": "float", "float64": "double"}
 
 
 class OrtValue:
@@ -73,7 +74,8 @@ class OrtValue:
         return self._describe()[1]
 
     def data_type(self) -> str:
-        return f"tensor({self._describe()[0].onnx_name})"
+        name = self._describe()[0].name
+        return f"tensor({_ONNX_NAMES.get(name, name)})"
 
     def device_name(self) -> str:
         return "webgpu" if isinstance(self.content, GpuTensor) else "cpu"
