@@ -1,0 +1,165 @@
+"""Writes out a group as a kernel description: members inlined, and every other tensor a load at a flat offset."""
+
+from typing import NamedTuple
+
+from onnxide.compiler.caches import Cache
+from onnxide.compiler.fusion import Group, hook_indices, score_parts
+from onnxide.compiler.layout import Layout, order_like, permuted, row_major, stride
+from onnxide.ir import dims, kernels, scalar
+from onnxide.ir.bounds import below
+from onnxide.ir.dtypes import DType
+from onnxide.ir.graph import Graph
+from onnxide.ir.kernels import Store, accumulated
+from onnxide.ir.poly import Atom, Dim, Shape
+from onnxide.ir.scalar import Expr
+from onnxide.ir.views import replaced
+
+
+class Launch(NamedTuple):
+    kernel: kernels.Kernel
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    members: tuple[int, ...]
+
+
+class Describer:
+    """Groups must come in the order of execution, as each result's layout follows those of its inputs."""
+
+    def __init__(self, graph: Graph, exposed: set[int], caches: dict[int, Cache]) -> None:
+        self._graph, self._exposed, self._caches = graph, exposed, caches
+        self._layouts: dict[int, Layout] = {}
+        self._members: set[int] = set()
+        self._reads: dict[int, int] = {}
+        self._computed: dict[int, Expr] = {}
+        self._values: dict[tuple[int, Shape], Expr] = {}
+
+    def layout(self, k: int) -> Layout:
+        return self._layouts.get(k) or row_major(self._graph.tensors[k])
+
+    def launch(self, groups: list[Group]) -> Launch:
+        """Several groups share a kernel only if all are pointwise over one shape."""
+        first = groups[0]
+        self._members = {k for group in groups for k in group.members}
+        self._reads, self._values = {}, {}
+        heavy = [first.template] if first.template else first.reductions
+        self._computed = {x.id: accumulated(number, x.dtype) for number, x in enumerate(heavy)}
+        kernel = (
+            self._template(first)
+            if first.template
+            else self._rows(first)
+            if first.reductions
+            else self._pointwise(groups)
+        )
+        return Launch(
+            kernel, tuple(self._reads), tuple(group.root.id for group in groups), tuple(sorted(self._members))
+        )
+
+    def _value(self, k: int, dtype: DType, index: Shape) -> Expr:
+        found = self._computed.get(k, self._values.get((k, index)))
+        if found is None:
+            x = self._graph.tensors[k]
+            if k not in self._members:
+                layout = self.layout(k)
+                offset = layout.offset(index)
+                # A second entry marks an offset that a select may send out of range.
+                at = (offset,) if below(offset, layout.size) or all(map(below, index, x.shape)) else (offset, 0)
+                found = scalar.load(self._reads.setdefault(k, len(self._reads)), dtype, at)
+            else:
+                found = scalar.Rewriter(dims.binding(dims.axes(x.shape), index), self._value)(x.expr)
+            self._values[k, index] = found
+        return found
+
+    def _element(self, k: int, index: Shape) -> Expr:
+        return self._value(k, self._graph.tensors[k].dtype.wide, index)
+
+    def _result(self, group: Group, index: Shape) -> Expr:
+        return self._element(group.root.inputs[0] if group.root.kind == "append" else group.root.id, index)
+
+    def _store(self, group: Group, order: tuple[int, ...], index: Shape) -> Store:
+        root, at = group.root, index
+        if root.id in self._caches:
+            cache, axis = self._caches[root.id], root.rank - 2
+            layout = row_major(root)._replace(shape=replaced(root.shape, axis, cache.capacity))
+            at = replaced(index, axis, cache.past + index[axis])
+        elif root.id in self._exposed or root.static:
+            layout = row_major(root)
+        else:
+            layout = Layout(root.dtype.wide, root.shape, order)
+        self._layouts[root.id] = layout
+        return Store(layout.dtype, layout.offset(at), self._result(group, index))
+
+    def _read_types(self) -> tuple[DType, ...]:
+        return tuple(self.layout(k).dtype for k in self._reads)
+
+    def _main_offset(self, expr: Expr) -> Dim:
+        """That of the load from the largest tensor that is not a weight, if there is one."""
+        tensors = [self._graph.tensors[k] for k in self._reads]
+
+        def weight(load: Expr) -> tuple[bool, int]:
+            return not tensors[load.data[0]].static, dims.typical(tensors[load.data[0]].size)
+
+        offset: Dim = max(expr.loads, key=weight).data[1][0] if expr.loads else 0
+        return offset
+
+    def _loop_order(self, group: Group, expr: Expr) -> tuple[int, ...]:
+        if group.root.id in self._exposed or group.root.static:
+            return tuple(range(len(group.shape)))
+        return order_like(self._main_offset(expr), dims.axes(group.shape))
+
+    def _pointwise(self, groups: list[Group]) -> kernels.Pointwise:
+        shape, count = groups[0].shape, dims.product(groups[0].shape)
+        order = self._loop_order(groups[0], self._result(groups[0], dims.axes(shape)))
+        index = _index_at(dims.variable("element", count), shape, order)
+        stores = tuple(self._store(group, order, index) for group in groups)
+        return kernels.Pointwise(self._read_types(), stores, count)
+
+    def _rows(self, group: Group) -> kernels.Rows:
+        assert group.row
+        row, axes = group.row, dims.axes(group.shape)
+        sample = self._element(group.reductions[0].inputs[0], row.index)
+        stores_columns, order, main = row.index == axes, self._loop_order(group, sample), self._main_offset(sample)
+        kept = tuple(axis for axis in order if not (stores_columns and axis in row.axes))
+        reduced = permuted(row.axes, order_like(main, permuted(row.index, row.axes)))
+        rows, columns = dims.product(permuted(group.shape, kept)), dims.product(permuted(row.shape, reduced))
+        mapping: dict[Atom, Dim] = dims.binding(
+            permuted(axes, kept), dims.unravel(dims.variable("row", rows), permuted(group.shape, kept))
+        )
+        mapping |= dims.binding(
+            permuted(row.index, reduced), dims.unravel(dims.variable("column", columns), permuted(row.shape, reduced))
+        )
+        flat = scalar.Rewriter(mapping)
+        reductions = tuple((x.params.op, flat(self._element(x.inputs[0], row.index))) for x in group.reductions)
+        dtype, offset, value = self._store(group, order, axes)
+        steps = [
+            [stride(main, i) for i in index if i != 0] for index in (permuted(axes, kept), permuted(row.index, reduced))
+        ]
+        adjacent = all(steps) and 0 < steps[0][-1] < steps[1][-1]
+        stores = (Store(dtype, flat.dim(offset), flat(value)),)
+        return kernels.Rows(self._read_types(), stores, rows, columns, reductions, stores_columns, adjacent)
+
+    def _template(self, group: Group) -> kernels.Template:
+        x = group.template
+        assert x
+        indices = hook_indices(self._graph, x)
+        count = {"scan": 1, "matmul": 2, "attention": 3}[x.kind]
+        operands = [self._element(k, index) for k, index in zip(x.inputs[:count], indices.values(), strict=False)]
+        index = _index_at(dims.ravel(indices["result"], x.shape), group.shape, group.order)
+        stores = (self._store(group, group.order, index),)
+        if x.kind == "scan":
+            return kernels.Scan(
+                self._read_types(), stores, 1, dims.product(x.shape[:-1]), x.shape[-1], x.params, *operands
+            )
+        first, second = (self._graph.tensors[k] for k in x.inputs[:2])
+        batch, rows, columns, depth = dims.product(x.shape[:-2]), x.shape[-2], x.shape[-1], first.shape[-1]
+        if x.kind == "matmul":
+            return kernels.Product(self._read_types(), stores, batch, rows, columns, depth, *operands)
+        mapping, *parts = score_parts(self._graph, x)
+        query, key, value, score, visible = *operands, *map(scalar.Rewriter(mapping, self._value), parts)
+        hooks = query, key, value, score, visible, x.params.zero_if_nan
+        return kernels.Attention(self._read_types(), stores, batch, rows, columns, second.shape[-2], depth, *hooks)
+
+
+def _index_at(position: Dim, shape: Shape, order: tuple[int, ...]) -> Shape:
+    """The index of the element that comes at this position when the axes are walked in this order."""
+    walked = dims.unravel(position, permuted(shape, order))
+    return tuple(walked[order.index(axis)] for axis in range(len(shape)))

@@ -1,0 +1,104 @@
+"""Checks feeds against a model's inputs, and gives each open size a symbol."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxide.errors import InvalidArgument, Unsupported
+from onnxide.ir import dims, dtypes
+from onnxide.ir.dtypes import BOOL, INT32, INT64, STRING, Array, DType
+from onnxide.ir.guards import NeedsFeeds
+from onnxide.ir.pointwise import TINY
+from onnxide.ir.poly import Dim, Shape
+from onnxide.model.graph import Model, ValueInfo
+
+
+class FeedInfo(NamedTuple):
+    type: str
+    dims: tuple[int, ...]
+    values: tuple[int, ...] | None = None  # of a tiny integer or bool feed, which may turn out to be a shape
+
+
+class Signature(NamedTuple):
+    feeds: dict[str, tuple[DType, Shape]]
+    hints: dict[str, int] | None
+
+
+def describe(array: Array) -> FeedInfo:
+    dtype = dtypes.of_array(array)
+    tiny = array.size <= TINY and (dtype.is_integer or dtype is BOOL)
+    return FeedInfo(dtype.name, array.shape, tuple(map(int, array.ravel())) if tiny else None)
+
+
+def coerce(model: Model, name: str, value: Any) -> Array:
+    """A feed as a C-contiguous array. Lists take the input's type; arrays keep their own, to be checked."""
+    declared = model.feedable[name].dtype if name in model.feedable else None
+    if not isinstance(value, np.ndarray | np.generic):
+        try:
+            guess = np.array(value)
+            # Anything else would lose data, so it is left for the type check to name.
+            fits = declared and (guess.size == 0 or guess.dtype.kind in ("biuf" if declared.is_float else "biu"))
+            value = np.array(value, declared.numpy) if declared and fits and declared is not STRING else guess
+        except (ValueError, OverflowError) as error:
+            raise InvalidArgument(f"feed {name!r} is no tensor of {declared}: {error}") from error
+    if value.dtype.kind in "UT":
+        return np.asarray(value, object, order="C")
+    widen = declared is INT64 and value.dtype == INT32.numpy  # numpy's default integer in Pyodide
+    return np.asarray(value, INT64.numpy if widen else value.dtype.newbyteorder("="), order="C")
+
+
+def signature(model: Model, feeds: Mapping[str, FeedInfo] | None, free_dims: Mapping[str, int]) -> Signature:
+    """Axes that the model gives one name share a symbol, unless these feeds disagree on it."""
+    if feeds is not None:
+        _check_names(model, feeds)
+    hints: dict[str, int] = {}
+    shapes = {}
+    for info in model.inputs if feeds is None else [each for each in model.feedable.values() if each.name in feeds]:
+        if info.dtype is None:
+            raise Unsupported(f"input {info.name!r} is a {info.type}, which is not supported")
+        declared = info.shape and [free_dims.get(size, size) if isinstance(size, str) else size for size in info.shape]
+        fed = None if feeds is None else feeds[info.name]
+        if fed is not None:
+            _check_feed(info._replace(shape=declared), fed)
+        elif declared is None:
+            raise NeedsFeeds
+        shape: list[Dim] = []
+        for axis, size in enumerate(declared or [None] * len(fed.dims if fed else ())):
+            if isinstance(size, int):
+                shape.append(size)
+                continue
+            actual = fed.dims[axis] if fed else 0
+            # No name from a model may pass for one of ours, which end in a bracket or a prime.
+            name = (
+                size if size and size[-1] not in "]'" and hints.get(size, actual) == actual else f"{info.name}[{axis}]"
+            )
+            hints[name] = actual
+            shape.append(dims.symbol(name))
+        shapes[info.name] = info.dtype, tuple(shape)
+    return Signature(shapes, None if feeds is None else hints)
+
+
+def _check_names(model: Model, feeds: Mapping[str, FeedInfo]) -> None:
+    unknown = [name for name in feeds if name not in model.feedable]
+    missing = [each.name for each in model.inputs if each.name not in feeds]
+    if unknown:
+        raise InvalidArgument(
+            f"the model has no input {unknown[0]!r}; its inputs are {[each.name for each in model.inputs]}"
+        )
+    if missing:
+        raise InvalidArgument(f"no feed is given for {', '.join(map(repr, missing))}")
+
+
+def _check_feed(info: ValueInfo, fed: FeedInfo) -> None:
+    assert info.dtype
+    if fed.type != info.dtype.name:
+        raise InvalidArgument(f"feed {info.name!r} has type {fed.type}, but the model takes {info.dtype}")
+    if info.shape is None:
+        return
+    shapes = f"its shape is {list(fed.dims)}, and the model takes {info.shape}"
+    if len(fed.dims) != len(info.shape):
+        raise InvalidArgument(f"feed {info.name!r} has rank {len(fed.dims)}, not {len(info.shape)}: {shapes}")
+    for axis, (size, wanted) in enumerate(zip(fed.dims, info.shape, strict=True)):
+        if isinstance(wanted, int) and size != wanted:
+            raise InvalidArgument(f"feed {info.name!r} has size {size} on axis {axis}, not {wanted}: {shapes}")

@@ -1,0 +1,262 @@
+"""Decides which tensors are stored, in one backward pass. Each stored tensor is the root of a group, which
+becomes one kernel; every other tensor is computed inside the kernels that read it.
+
+A group holds maps and views, and besides either one template or any number of reductions over the same row.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from onnxide.compiler.boundaries import COMPUTED
+from onnxide.ir import dims, scalar
+from onnxide.ir.graph import Graph, Tensor
+from onnxide.ir.poly import Atom, Dim, Shape
+from onnxide.ir.scalar import Expr
+
+TEMPLATES = ("matmul", "attention", "scan")
+# Arithmetic steps that cost less to repeat than to store.
+CHEAP = 3
+# Bounds the size of a shader, and the depth of recursion while one is built.
+DEEPEST = 72
+MOST_COPIES = 8
+
+
+class Row(NamedTuple):
+    shape: Shape
+    axes: tuple[int, ...]
+    index: Shape  # of the element that is reduced, in the group's variables
+
+    @property
+    def start(self) -> Shape:
+        return tuple(0 if axis in self.axes else i for axis, i in enumerate(self.index))
+
+
+@dataclass(eq=False)
+class Group:
+    root: Tensor
+    shape: Shape  # what it loops over
+    members: set[int]
+    reads: set[int] = field(default_factory=set)
+    template: Tensor | None = None
+    order: tuple[int, ...] = ()  # the root's axes, as the template produces them
+    row: Row | None = None
+    reductions: list[Tensor] = field(default_factory=list)
+
+
+class Use(NamedTuple):
+    index: Shape
+    repeated: bool  # the kernel evaluates each element several times
+    depth: int
+
+
+class Traits(NamedTuple):
+    cost: int = 0  # arithmetic steps of its own
+    chain_cost: int = 0  # with those of the maps before it
+    follows: Tensor | None = None  # the template or reduction that it could be the last step of
+
+
+def hook_indices(graph: Graph, x: Tensor) -> dict[str, Shape]:
+    """The indices at which a template reads its operands, and which it produces."""
+    leading = x.shape[:-2] if x.kind != "scan" else ()
+    batch = dims.unravel(dims.variable("batch", dims.product(leading)), leading)
+    column = dims.variable("column", x.shape[-1])
+    if x.kind == "scan":
+        index = (*dims.unravel(dims.variable("row", dims.product(x.shape[:-1])), x.shape[:-1]), column)
+        return {"term": index, "result": index}
+    row, depth = dims.variable("row", x.shape[-2]), dims.variable("depth", graph.tensors[x.inputs[0]].shape[-1])
+    if x.kind == "matmul":
+        return {"a": (*batch, row, depth), "b": (*batch, depth, column), "result": (*batch, row, column)}
+    key = dims.variable("key", graph.tensors[x.inputs[1]].shape[-2])
+    hooks = {
+        "query": (row, depth),
+        "key": (key, depth),
+        "value": (key, column),
+        "score": (row, key),
+        "result": (row, column),
+    }
+    return {name: (*batch, *index) for name, index in hooks.items()}
+
+
+def score_parts(graph: Graph, x: Tensor) -> tuple[dict[Atom, Dim], Expr, Expr]:
+    """For attention: what its score's axes stand for in the kernel, the score, and the number of visible keys."""
+    shape = (*x.shape[:-1], graph.tensors[x.inputs[1]].shape[-2])
+    return (
+        dims.binding(dims.axes(shape), hook_indices(graph, x)["score"]),
+        x.params.score,
+        scalar.from_dim(x.params.visible),
+    )
+
+
+def fuse(graph: Graph, exposed: set[int], on_host: set[int], bindings: int, enabled: bool) -> dict[int, Group]:
+    """The groups, by their roots."""
+    fusion = _Fusion(graph, on_host, bindings, enabled)
+    tensors = graph.in_order(k for block in graph.blocks for k in block)
+    for x in tensors:
+        fusion.measure(x)
+    for x in reversed(tensors):
+        if x.kind in COMPUTED and x.id not in on_host and (x.id in exposed or x.id in fusion.uses):
+            fusion.place(x, x.id in exposed)
+    return fusion.groups
+
+
+class _Fusion:
+    def __init__(self, graph: Graph, on_host: set[int], bindings: int, enabled: bool) -> None:
+        self._graph, self._on_host, self._bindings, self._enabled = graph, on_host, bindings, enabled
+        self._traits: dict[int, Traits] = {}
+        self.uses: dict[int, dict[Group, dict[Shape, Use]]] = {}
+        self.groups: dict[int, Group] = {}
+
+    def measure(self, x: Tensor) -> None:
+        if x.kind != "generate" or x.id in self._on_host:
+            self._traits[x.id] = Traits(follows=x if x.kind in (*TEMPLATES, "reduce") and not x.static else None)
+            return
+        cost = _cost(x.expr)
+        whole = [k for k in x.inputs if self._graph.tensors[k].size == x.size]
+        before = sum(self._traits[k].chain_cost for k in x.inputs if not self._graph.tensors[k].static)
+        follows = next((self._traits[k].follows for k in whole if self._traits[k].follows), None)
+        self._traits[x.id] = Traits(cost, min(cost + before + CHEAP * (cost > 0 and len(whole) > 1), DEEPEST), follows)
+
+    def place(self, x: Tensor, exposed: bool) -> None:
+        uses = self.uses.pop(x.id, {})
+        if not exposed and all(self._fits(group, x) for group in uses) and self._joins(x, uses):
+            for group, each in uses.items():
+                group.reads.discard(x.id)
+                group.members.add(x.id)
+                self._expand(group, x, list(each.values()))
+            return
+        shape = self._graph.tensors[x.inputs[0]].shape if x.kind == "append" else x.shape
+        group = self.groups[x.id] = Group(x, shape, {x.id})
+        use = Use(dims.axes(shape), False, 0)
+        if x.kind in TEMPLATES:
+            group.template, group.order = x, tuple(range(x.rank))
+        elif x.kind == "reduce":
+            self._reduces(group, x, use)
+        self._expand(group, x, [use])
+
+    def _fits(self, group: Group, x: Tensor) -> bool:
+        return len(group.reads.union(x.inputs)) <= self._bindings  # `x` leaves the reads, and the root needs a binding
+
+    def _joins(self, x: Tensor, uses: dict[Group, dict[Shape, Use]]) -> bool:
+        """Whether `x` is computed inside all the groups that read it. If so, they are made ready for it."""
+        every = [use for each in uses.values() for use in each.values()]
+        if any(use.depth > DEEPEST for use in every) or any(len(each) > MOST_COPIES for each in uses.values()):
+            return False
+        group, traits = next(iter(uses)), self._traits[x.id]
+        alone = len(every) == 1 and self._enabled and group.root.block == x.block and group.root.static == x.static
+        if x.kind == "reduce":
+            return alone and self._reduces(group, x, every[0])
+        if x.kind in TEMPLATES:
+            return alone and self._produces(group, x, every[0])
+        if x.kind != "generate":
+            return False
+        if x.static and not all(each.root.static for each in uses):
+            # Arithmetic on weights is done once, at load, unless the result is larger, as dequantised weights are.
+            return traits.cost == 0 or _bytes(x) > sum(_bytes(self._graph.tensors[k]) for k in x.inputs)
+        if traits.cost == 0 and len(x.inputs) <= 1:
+            return True
+        if alone and not every[0].repeated:
+            return True
+        if (
+            alone
+            and traits.follows
+            and traits.follows.kind == "reduce"
+            and self._spans_row(group, traits.follows, every[0])
+        ):
+            return True
+        return self._enabled and traits.chain_cost <= CHEAP and traits.follows is None and traits.cost > 0
+
+    def _spans_row(self, group: Group, reduction: Tensor, use: Use) -> bool:
+        """Whether the group loops over what the reduction reads, and wants the value of the row that it is in."""
+        shape, axes = self._graph.tensors[reduction.inputs[0]].shape, reduction.params.axes
+        row = group.row or Row(shape, axes, dims.axes(group.shape))
+        if (
+            group.template
+            or (group.row is None and group.shape != shape)
+            or (shape, axes, use.index) != (*row[:2], row.start)
+        ):
+            return False
+        group.row = row
+        return True
+
+    def _reduces(self, group: Group, x: Tensor, use: Use) -> bool:
+        if not self._spans_row(group, x, use):
+            if group.template or group.row or use.repeated:
+                return False
+            shape, axes = self._graph.tensors[x.inputs[0]].shape, x.params.axes
+            index = tuple(dims.variable(f"r{a}", shape[a]) if a in axes else i for a, i in enumerate(use.index))
+            group.row = Row(shape, axes, index)
+        group.reductions.insert(0, x)
+        return True
+
+    def _produces(self, group: Group, x: Tensor, use: Use) -> bool:
+        """A template joins if the root has its elements in some order of axes, which then is the order of storing."""
+        if group.template or group.row or dims.product(group.shape) != x.size:
+            return False
+        linear = dims.linear_parts(dims.ravel(use.index, x.shape), dims.axes(group.shape))
+        if linear is None or linear[1] != 0:
+            return False
+        order, stride = [axis for axis, size in enumerate(group.shape) if size == 1], dims.product(())
+        while len(order) < len(group.shape):
+            axis = next((a for a, own in enumerate(linear[0]) if own == stride and a not in order), None)
+            if axis is None:
+                return False
+            order.insert(0, axis)
+            stride = stride * group.shape[axis]
+        group.template, group.order = x, tuple(order)
+        return True
+
+    def _expand(self, group: Group, x: Tensor, uses: list[Use]) -> None:
+        """Notes what the group reads by way of `x`."""
+        if x.kind in TEMPLATES:
+            for position, (k, index) in enumerate(
+                zip(x.inputs[: 3 if x.kind == "attention" else 2], hook_indices(self._graph, x).values(), strict=False)
+            ):
+                self._use(group, k, Use(index, x.kind == "matmul" or position > 0, 0))
+            if x.kind == "attention":
+                mapping, *parts = score_parts(self._graph, x)
+                for part in parts:
+                    self._use_loads(
+                        group, part, mapping, dims.product((*x.shape[:-1], dims.TYPICAL_SIZE)), Use((), True, 0)
+                    )
+            return
+        for use in uses:
+            if x.kind == "reduce":
+                assert group.row
+                self._use(group, x.inputs[0], Use(group.row.index, False, use.depth + 1))
+            elif x.kind == "append":
+                self._use(group, x.inputs[0], use)
+            else:
+                deeper = use._replace(depth=use.depth + 1 + min(self._traits[x.id].cost, 8))
+                self._use_loads(group, x.expr, dims.binding(dims.axes(x.shape), use.index), x.size, deeper)
+
+    def _use_loads(self, group: Group, expr: Expr, mapping: dict[Atom, Dim], count: Dim, use: Use) -> None:
+        rewriter = scalar.Rewriter(mapping)
+        for load in expr.loads:
+            k, index = load.data
+            repeated = use.repeated or dims.typical(count) > dims.typical(self._graph.tensors[k].size)
+            self._use(group, k, Use(tuple(map(rewriter.dim, index)), repeated, use.depth))
+
+    def _use(self, group: Group, k: int, use: Use) -> None:
+        group.reads.add(k)
+        uses = self.uses.setdefault(k, {}).setdefault(group, {})
+        old = uses.get(use.index, use)
+        uses[use.index] = Use(use.index, use.repeated or old.repeated, max(use.depth, old.depth))
+
+
+def _cost(expr: Expr) -> int:
+    """Choosing between loads by position, as padding and joining do, is not arithmetic."""
+    if not expr.args:
+        return len(expr.loads) - 1 if expr.op == "load" else 0
+    steps = [x for x in scalar.walk(expr) if x.args and (x.loads or x.dtype.is_float)]
+    return sum(
+        CHEAP + 1 if x.args[-1].dtype.itemsize == 8 else 1 if x.op in _PLAIN else 2
+        for x in steps
+        if x.op != "select" or x.args[0].loads
+    )
+
+
+_PLAIN = ("add", "sub", "mul", "neg", "cast", "select")
+
+
+def _bytes(x: Tensor) -> int:
+    return dims.typical(x.size) * x.dtype.itemsize

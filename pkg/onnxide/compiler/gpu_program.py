@@ -1,0 +1,97 @@
+"""Compiles a model into plans for the glue, and serves their host steps."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from onnxide.compiler import boundaries
+from onnxide.compiler.attention_idiom import recover_attention
+from onnxide.compiler.caches import Cache, find_caches
+from onnxide.compiler.describing import Describer
+from onnxide.compiler.feeds import FeedInfo
+from onnxide.compiler.fusion import fuse
+from onnxide.compiler.host_steps import HostStep
+from onnxide.compiler.lowering import Lowered, check_supported, lower
+from onnxide.compiler.options import Options
+from onnxide.compiler.placement import Placement
+from onnxide.compiler.plan import Json, PlanWriter
+from onnxide.compiler.pruning import prune
+from onnxide.compiler.schedule import Schedule, schedule
+from onnxide.compiler.sibling_products import merge_sibling_products
+from onnxide.errors import Unsupported
+from onnxide.ir import poly
+from onnxide.ir.dtypes import Array
+from onnxide.ir.graph import Target
+from onnxide.ir.guards import NeedsFeeds
+from onnxide.ir.kernels import Limits
+from onnxide.model.graph import Model
+
+
+class Scheduled(NamedTuple):
+    schedule: Schedule
+    describer: Describer
+    caches: dict[int, Cache]
+    cpu_origins: set[int]
+
+
+def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
+    """The passes between lowering and emitting, which are the same for any GPU target."""
+    graph = lowered.graph
+    forced = {k for k, (name, _) in enumerate(graph.origins) if name in options.cpu_nodes}
+    with graph.building():
+        prune(graph)
+        boundaries.settle_static_host_tensors(graph)
+        if options.fuse:
+            recover_attention(graph, forced)
+            merge_sibling_products(graph, forced, limits)
+        boundaries.isolate_outputs(graph)
+        prune(graph)
+        on_host = boundaries.host_tensors(graph, forced)
+        caches = find_caches(graph, on_host)
+    exposed = boundaries.exposed_tensors(graph, on_host)
+    groups = fuse(graph, exposed, on_host, limits.storage_buffers, options.fuse)
+    describer = Describer(graph, exposed, caches)
+    calls = (k for block in graph.blocks for k in block if graph.tensors[k].kind == "host")
+    cpu_origins = {graph.tensors[k].origin for k in (*on_host, *calls)} - {-1}
+    return Scheduled(
+        schedule(graph, groups, on_host, describer, limits.storage_buffers),
+        describer,
+        caches,
+        cpu_origins | forced & lowered.working,
+    )
+
+
+class GpuProgram:
+    def __init__(self, model: Model, limits: Limits, options: Options) -> None:
+        check_supported(model, options)
+        self._model, self._limits, self._options = model, limits, options
+        self._host_steps: dict[int, list[HostStep]] = {}
+        self.compiles = 0
+        self.placement = [Placement(node.name, node.op, "webgpu") for node in model.graph.all_nodes()]
+
+    def plan(self, feeds: Mapping[str, FeedInfo] | None, speculate: bool = True) -> Json | None:
+        """A plan that fits these feeds, or the error that says why none can. Without feeds, the likely plan, if
+        the model can be compiled without them."""
+        with poly.compilation():
+            try:
+                lowered = lower(
+                    self._model, feeds, Target(attention=True, speculation=True, speculate=speculate), self._options
+                )
+            except NeedsFeeds:
+                return None
+            scheduled = optimise(lowered, self._limits, self._options)
+            fallen = [lowered.graph.origins[k] for k in sorted(scheduled.cpu_origins)]
+            fallen = [f"{op} node {name!r}" for name, op in fallen if name not in self._options.cpu_nodes]
+            if fallen and not self._options.cpu_fallback:
+                raise Unsupported(f"CPU fallback is disabled, and these nodes need the CPU: {', '.join(fallen)}")
+            writer = PlanWriter(lowered, scheduled.schedule, scheduled.describer, scheduled.caches, self._limits)
+            plan = writer.write(self.compiles)
+        if writer.host_steps:
+            self._host_steps[self.compiles] = writer.host_steps
+        self.compiles += 1
+        self.placement = lowered.placement("webgpu", scheduled.cpu_origins)
+        return plan
+
+    def call_host(
+        self, plan_id: int, step_id: int, inputs: Sequence[Array], arguments: Sequence[int]
+    ) -> tuple[list[Array], list[int]]:
+        return self._host_steps[plan_id][step_id](inputs, arguments)

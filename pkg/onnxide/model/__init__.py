@@ -1,0 +1,1 @@
+"""Reading ONNX files into plain data, with the weights left where they are."""

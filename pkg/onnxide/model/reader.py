@@ -1,0 +1,164 @@
+"""Turns the bytes of an ONNX file into a `Model`."""
+
+import functools
+import math
+import pkgutil
+import posixpath
+from typing import Any
+
+import numpy as np
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from onnxide.errors import InvalidModel, Unsupported
+from onnxide.ir import dtypes
+from onnxide.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, STRING, UINT32, UINT64, Array
+from onnxide.model.graph import Graph, Model, Node, ValueInfo, Weight
+from onnxide.model.ordering import in_order, reads
+from onnxide.model.source import Source
+from onnxide.model.splitter import without_payloads
+
+_TYPED_FIELDS = {
+    FLOAT32: "float_data",
+    FLOAT64: "double_data",
+    INT64: "int64_data",
+    UINT32: "uint64_data",
+    UINT64: "uint64_data",
+}
+
+
+@functools.cache
+def _pool() -> Any:
+    """A private pool, so that a user's own `import onnx` can still register the same messages."""
+    pool: Any = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(pkgutil.get_data("onnxide.model", "onnx.desc"))
+    return pool
+
+
+def read_model(source: Source) -> Model:
+    proto: Any = message_factory.GetMessageClass(_pool().FindMessageTypeByName("onnx.ModelProto"))()
+    try:
+        proto.ParseFromString(without_payloads(source))
+        if not proto.HasField("graph"):
+            raise InvalidModel("not an ONNX model: " + ("it has no graph" if source.size else "the file is empty"))
+        reader = _Reader()
+        graph = reader.graph(proto.graph)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise InvalidModel(f"not an ONNX model: {error}") from error
+    if graph.captures:
+        raise InvalidModel(f"nothing defines the value {min(graph.captures)!r}")
+    opsets = {_domain(opset.domain): opset.version for opset in proto.opset_import}
+    return Model(graph, opsets, sorted(reader.files - {""}), {"": source})
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.files: set[str] = set()
+        self._nodes = 0
+
+    def graph(self, proto: Any) -> Graph:
+        if proto.sparse_initializer:
+            raise Unsupported("sparse initializers are not supported")
+        inputs, outputs = ([_value_info(each) for each in values] for values in (proto.input, proto.output))
+        initializers = {tensor.name: self.tensor(tensor) for tensor in proto.initializer}
+        nodes = in_order([self.node(node) for node in proto.node])
+        captures = {name for node in nodes for name in reads(node)} | {each.name for each in outputs}
+        captures -= {"", *initializers, *(each.name for each in inputs), *(n for node in nodes for n in node.outputs)}
+        return Graph(inputs, outputs, initializers, nodes, captures)
+
+    def node(self, proto: Any) -> Node:
+        name = proto.name or f"{proto.op_type}_{self._nodes}"
+        self._nodes += 1
+        attributes = {each.name: self.attribute(each, name) for each in proto.attribute}
+        return Node(name, _domain(proto.domain), proto.op_type, proto.input[:], proto.output[:], attributes)
+
+    def attribute(self, proto: Any, node: str) -> Any:
+        match proto.type:  # AttributeProto.AttributeType
+            case 1:
+                return proto.f
+            case 2:
+                return proto.i
+            case 3:
+                return proto.s.decode()
+            case 4:
+                return self.tensor(proto.t)
+            case 5:
+                return self.graph(proto.g)
+            case 6:
+                return tuple(proto.floats)
+            case 7:
+                return tuple(proto.ints)
+            case 8:
+                return tuple(each.decode() for each in proto.strings)
+        raise Unsupported(f"attribute {proto.name!r} of node {node!r} has type {proto.type}, which is not supported")
+
+    def tensor(self, proto: Any) -> Array | Weight:
+        dtype, shape = dtypes.of_code(proto.data_type), tuple(proto.dims)
+        try:
+            if any(size < 0 for size in shape):
+                raise ValueError("a size is negative")
+            if proto.data_location == 1 and dtype is not STRING:
+                return self.weight(proto, dtype, shape)
+            if dtype is STRING:
+                values = np.array([each.decode() for each in proto.string_data], object)
+            elif proto.HasField("raw_data"):
+                values = np.frombuffer(proto.raw_data, dtype.numpy)
+            elif dtype is FLOAT16:
+                values = np.array(proto.int32_data[:], np.uint16).view(np.float16)
+            else:
+                values = np.array(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data"))[:], dtype.numpy)
+            return values.reshape(shape)
+        except (ValueError, OverflowError) as error:
+            raise InvalidModel(f"tensor {proto.name!r}, {dtype}{list(shape)}: {error}") from error
+
+    def weight(self, proto: Any, dtype: dtypes.DType, shape: tuple[int, ...]) -> Weight:
+        entries = {entry.key: entry.value for entry in proto.external_data}
+        location = entries.get("location", "").replace("\\", "/")
+        if location and (posixpath.normpath(location).split("/")[0] in ("", "..") or ":" in location):
+            raise ValueError(f"its external data {location!r} lies outside the model's folder")
+        offset, needed = int(entries.get("offset", 0)), math.prod(shape) * dtype.itemsize
+        if offset < 0 or int(entries.get("length", needed)) != needed:
+            raise ValueError(f"it needs {needed} bytes, and has {entries.get('length')} at offset {offset}")
+        self.files.add(location)
+        return Weight(proto.name, dtype, shape, location, offset)
+
+
+def _value_info(proto: Any) -> ValueInfo:
+    if not proto.type.HasField("tensor_type"):
+        return ValueInfo(proto.name, _type_name(proto.type), None)
+    tensor = proto.type.tensor_type
+    shape = [_size(dim) for dim in tensor.shape.dim] if tensor.HasField("shape") else None
+    try:
+        dtype = dtypes.of_code(tensor.elem_type)
+    except Unsupported:  # it matters only if the value is a feed
+        dtype = None
+    return ValueInfo(proto.name, _type_name(proto.type), shape, dtype)
+
+
+def _size(dim: Any) -> int | str | None:
+    size: int | str | None = (
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+    )
+    return size
+
+
+def _element_name(code: int) -> str:
+    found = _pool().FindEnumTypeByName("onnx.TensorProto.DataType").values_by_number.get(code)
+    return str(found.name.lower() if found else code)
+
+
+def _type_name(proto: Any) -> str:
+    match proto.WhichOneof("value"):
+        case "tensor_type":
+            return f"tensor({_element_name(proto.tensor_type.elem_type)})"
+        case "sequence_type":
+            return f"seq({_type_name(proto.sequence_type.elem_type)})"
+        case "optional_type":
+            return f"optional({_type_name(proto.optional_type.elem_type)})"
+        case "map_type":
+            return f"map({_element_name(proto.map_type.key_type)},{_type_name(proto.map_type.value_type)})"
+    return "unknown"

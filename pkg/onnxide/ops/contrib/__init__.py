@@ -1,0 +1,1 @@
+"""onnxruntime's own operators, as its optimiser and model builders emit them."""

@@ -1,0 +1,1 @@
+"""The primitives in numpy: the CPU provider, host steps and constant folding."""

@@ -1,0 +1,53 @@
+"""Each primitive that computes a tensor, in numpy. Values are held in their wide types, as on a GPU."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from onnxide.ir import scalar, scalar_numpy
+from onnxide.ir.dtypes import Array
+from onnxide.ir.graph import Graph, Tensor
+from onnxide.targets.cpu.elements import Elements, size_of
+
+
+def compute(x: Tensor, symbols: Mapping[str, int], tensor: Callable[[int], Array]) -> Array:
+    """The result may be a read-only view of an input."""
+    shape = tuple(size_of(size, symbols) for size in x.shape)
+    wide = x.dtype.wide.numpy
+    if x.kind in ("constant", "weight"):
+        return np.asarray(x.params if x.kind == "constant" else x.params.read())
+    if 0 in shape:
+        return np.empty(shape, wide)
+    with np.errstate(all="ignore"):
+        if x.kind == "symbolic":
+            return np.array(list(map(Elements((), symbols, tensor), x.elements or ())), wide).reshape(shape)
+        if x.kind in ("generate", "packed"):
+            if x.reshapes:
+                return tensor(x.inputs[0]).reshape(shape)
+            values = np.broadcast_to(Elements(shape, symbols, tensor)(x.expr), shape)
+            return np.ascontiguousarray(values) if x.kind == "packed" else values
+        first = tensor(x.inputs[0]).astype(wide, copy=False)
+        if x.kind == "matmul":
+            return np.asarray(first @ tensor(x.inputs[1]).astype(wide, copy=False))
+        operation = scalar_numpy.OPERATIONS[x.params if x.kind == "scan" else x.params.op]
+        assert isinstance(operation, np.ufunc)
+        if x.kind == "scan":
+            return np.asarray(operation.accumulate(first, axis=-1, dtype=wide))
+        # numpy sums pairwise only along the fastest axis; elsewhere float32 would drift over a long row.
+        exact = np.dtype(np.float64) if x.dtype.is_float and x.params.op == "add" else wide
+        start = scalar.neutral(x.params.op, x.dtype).data
+        return np.asarray(operation.reduce(first, x.params.axes, exact, keepdims=True, initial=start), wide)
+
+
+def compute_static(graph: Graph, x: Tensor) -> Array:
+    """A tensor that depends only on weights, with everything that it needs."""
+    values: dict[int, Array] = {}
+    for each in graph.in_order([x.id]):
+        values[each.id] = compute(each, {}, values.__getitem__)
+    return values[x.id]
+
+
+def as_output(values: Array, x: Tensor) -> Array:
+    """In its own type, and sharing memory with nothing."""
+    with np.errstate(all="ignore"):
+        return np.array(values, x.dtype.numpy, order="C")

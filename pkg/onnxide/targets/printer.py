@@ -1,0 +1,148 @@
+"""Prints scalar expressions and dims as the statements of a shader, each distinct one once.
+
+A language supplies its spellings. Index arithmetic is unsigned, as it wraps to the same bits and divides faster.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from onnxide.ir.bounds import nonnegative
+from onnxide.ir.dtypes import BOOL, INT32, UINT32, DType
+from onnxide.ir.poly import Atom, Dim, lone
+from onnxide.ir.scalar import Expr
+from onnxide.targets.portable import spelled_out
+
+OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^"}
+COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
+FUNCTIONS = {"fmin": "min", "fmax": "max", "flog": "log"} | {
+    name: name for name in ("abs", "min", "max", "floor", "ceil", "sqrt", "exp")
+}
+_PLAIN = re.compile(r"[\w.]+")
+
+
+class Printer(ABC):
+    def __init__(self, uniforms: dict[Dim, int]) -> None:
+        self.lines: list[str] = []
+        self._uniforms = uniforms
+        self._names: dict[object, str] = {}
+        self._count = 0
+        self._indent = 1
+
+    @abstractmethod
+    def type_name(self, dtype: DType) -> str: ...
+
+    @abstractmethod
+    def declaration(self, name: str, dtype: DType, code: str) -> str: ...
+
+    @abstractmethod
+    def uniform(self, slot: int) -> str: ...
+
+    @abstractmethod
+    def literal(self, x: Expr) -> str: ...
+
+    @abstractmethod
+    def load(self, x: Expr) -> str: ...
+
+    @abstractmethod
+    def operation(self, x: Expr, args: list[str]) -> str: ...
+
+    @abstractmethod
+    def floor_division(self, a: str, b: str) -> str: ...
+
+    def line(self, text: str) -> None:
+        self.lines.append("  " * self._indent + text)
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        """What is named inside is forgotten at its end."""
+        self.line(f"{header} {{".lstrip())
+        outer, self._names = self._names, dict(self._names)
+        self._indent += 1
+        yield
+        self._indent -= 1
+        self._names = outer
+        self.line("}")
+
+    def named(self, code: str, dtype: DType) -> str:
+        if _PLAIN.fullmatch(code):
+            return code
+        self._count += 1
+        self.line(self.declaration(f"v{self._count}", dtype, code))
+        return f"v{self._count}"
+
+    def value(self, x: Expr) -> str:
+        found = self._names.get(x)
+        if found is None:
+            found = self._names[x] = self._value(x)
+        return found
+
+    def _value(self, x: Expr) -> str:
+        if x.op == "const":
+            return self.literal(x)
+        if x.op == "local":
+            return str(x.data)
+        if x.op == "load":
+            return self.named(self.load(x), x.dtype)
+        if x.op == "dim":
+            return self.from_dim(x)
+        plainer = spelled_out(x)
+        if plainer is not None:
+            return self.value(plainer)
+        return self.named(self.operation(x, [self.value(arg) for arg in x.args]), x.dtype)
+
+    def from_dim(self, x: Expr) -> str:
+        return self.signed(x.data)
+
+    def signed(self, dim: Dim) -> str:
+        return f"{self.type_name(INT32)}({dim if isinstance(dim, int) else self.dim(dim)})"
+
+    def dim(self, dim: Dim) -> str:
+        if isinstance(dim, int):
+            return f"{dim % 2**32}u"
+        found = self._names.get(dim)
+        if found is None:
+            code = ""
+            for monomial, coefficient in sorted(dim.terms.items(), key=lambda term: term[1] < 0):
+                factors = [
+                    *map(self._factor, monomial),
+                    *([self.dim(abs(coefficient))] * (abs(coefficient) != 1 or not monomial)),
+                ]
+                code += (" - " if coefficient < 0 else " + ") + " * ".join(factors)
+            found = self._names[dim] = self.named(code[3:] if code[1] == "+" else "0u" + code, UINT32)
+        return found
+
+    def _factor(self, atom: Atom) -> str:
+        if atom.kind == "variable":
+            return str(atom.args[0])
+        found = self._names.get(atom)
+        if found is None:
+            found = self._names[atom] = self.named(self._atom(atom), UINT32)
+        return found
+
+    def _atom(self, atom: Atom) -> str:
+        unsigned, (a, b) = self.type_name(UINT32), atom.args
+        if atom.fixed:  # the plan works it out once
+            return self.uniform(self._uniforms.setdefault(lone(atom), len(self._uniforms)))
+        if atom.kind == "value":
+            return f"{unsigned}({self.value(a)})"
+        if atom.kind in ("min", "max"):
+            return f"{unsigned}({atom.kind}({self.signed(a)}, {self.signed(b)}))"
+        if nonnegative(a) and nonnegative(b):
+            return f"{self.dim(a)} {'/' if atom.kind == 'div' else '%'} {self.dim(b)}"
+        quotient = f"{unsigned}({self.floor_division(self.signed(a), self.signed(b))})"
+        return quotient if atom.kind == "div" else f"{self.dim(a)} - {self.dim(b)} * {quotient}"
+
+
+def common_operation(x: Expr, args: list[str]) -> str | None:
+    """The spellings that WGSL and GLSL share."""
+    if x.op == "xor" and x.dtype is BOOL:
+        return f"{args[0]} != {args[1]}"
+    if x.op in OPERATORS or x.op in COMPARISONS:
+        return f"{args[0]} {OPERATORS.get(x.op) or COMPARISONS[x.op]} {args[1]}"
+    if x.op in FUNCTIONS:
+        return f"{FUNCTIONS[x.op]}({', '.join(args)})"
+    if x.op in ("neg", "not"):
+        return ("-" if x.op == "neg" else "!" if x.dtype is BOOL else "~") + args[0]
+    return None

@@ -1,0 +1,236 @@
+"""Flash attention: a workgroup takes some queries through all their keys, a chunk at a time, with a running softmax.
+
+Scores exist only in workgroup memory, so memory is linear in the length. A thread holds one query or a vector of
+four. With many queries, keys and values are staged in workgroup memory; with few, threads split the keys instead.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from onnxide.ir import dims
+from onnxide.ir.dtypes import BOOL, FLOAT32
+from onnxide.ir.kernels import Attention, Limits
+from onnxide.ir.poly import Dim
+from onnxide.targets.wgsl.buffers import type_name
+from onnxide.targets.wgsl.shader import Shader, Variant
+
+# Finite, so that a chunk of masked keys gives exp(-inf - LOWEST) = 0 and not NaN.
+LOWEST = "-0x1.fffffep127f"
+
+
+class Tile(NamedTuple):
+    """A workgroup is `down` x `across` threads."""
+
+    down: int
+    across: int
+    queries_each: int
+    keys_each: int
+    staged: bool
+
+    @property
+    def queries(self) -> int:
+        return self.down * self.queries_each
+
+    @property
+    def keys(self) -> int:
+        return self.across * self.keys_each
+
+    @property
+    def threads(self) -> int:
+        return self.down * self.across
+
+    def __str__(self) -> str:
+        return f"{self.queries}x{self.keys} by {self.queries_each}x{self.keys_each}" + " staged" * self.staged
+
+
+class Plan(NamedTuple):
+    """How a tile covers the head sizes, which are counted in quads of features."""
+
+    tile: Tile
+    depth: int
+    width: int
+
+    @property
+    def lanes(self) -> int:
+        """Threads of one query that share out a value's quads. Any further threads split the keys."""
+        return min(self.tile.across, 1 << (self.width - 1).bit_length())
+
+    @property
+    def splits(self) -> int:
+        return self.tile.across // self.lanes
+
+    @property
+    def stage(self) -> int:
+        staged = self.tile.keys * (max(self.depth, self.width) + 1) if self.tile.staged else 0
+        return max(staged, self.tile.threads * self.tile.queries_each if self.splits > 1 else 1)
+
+    @property
+    def bytes(self) -> int:
+        tile = self.tile
+        return 16 * (self.stage + tile.queries * (self.depth + 1)) + 4 * tile.queries * (tile.keys + tile.across + 2)
+
+
+def tiles_for(kernel: Attention, fits: Callable[[Tile], bool]) -> list[tuple[Dim, Tile]]:
+    """(condition, tile), to be tried in order."""
+    few = Tile(1, 64, 1, 1, False)
+    some = next(filter(fits, (Tile(8, 16, 1, 4, True), Tile(8, 16, 1, 2, True), Tile(4, 16, 1, 2, False))))
+    many = next(filter(fits, (Tile(8, 16, 4, 4, True), Tile(8, 8, 4, 4, True), Tile(4, 16, 4, 1, True), some)))
+    options = [(dims.at_least(4, kernel.rows), few), (dims.at_least(8192, kernel.batch * kernel.rows), some), (1, many)]
+    return [option for option in options if option[0] != 0]
+
+
+def emit(kernel: Attention, shader: Shader, limits: Limits) -> list[Variant]:
+    shader.load_hook("load_query", ["batch", "row"], kernel.query, "depth", kernel.depth)
+    shader.load_hook("load_key", ["batch", "key"], kernel.key, "depth", kernel.depth)
+    shader.load_hook("load_value", ["batch", "key"], kernel.value, "column", kernel.columns)
+    shader.scalar_hook("scored", ["batch", "row", "key"], kernel.score, "score: f32")
+    shader.scalar_hook("visible", ["batch", "row"], kernel.visible)
+    shader.store_hook(kernel, FLOAT32)
+    depth, width = (dims.typical(dims.ceil_div(size, 4)) for size in (kernel.depth, kernel.columns))
+    tiles = tiles_for(kernel, lambda tile: Plan(tile, depth, width).bytes <= limits.workgroup_bytes)
+    return [_Writer(kernel, shader, Plan(tile, depth, width)).write()._replace(when=when) for when, tile in tiles]
+
+
+class _Writer:
+    def __init__(self, kernel: Attention, shader: Shader, plan: Plan) -> None:
+        self._kernel, self._shader, self._plan, self._tile = kernel, shader, plan, plan.tile
+        self._blocks = dims.ceil_div(kernel.rows, plan.tile.queries)
+        self._main = shader.main(kernel.batch * self._blocks)
+        self._queries = range(plan.tile.queries_each)
+        self._quads = range(-(-plan.width // plan.lanes))
+        self._each = type_name(FLOAT32, plan.tile.queries_each)  # holds one number for each of a thread's queries
+
+    def _of(self, name: str, query: int) -> str:
+        return name if len(self._queries) == 1 else f"{name}[{query}]"
+
+    def write(self) -> Variant:
+        main, tile, plan = self._main, self._tile, self._plan
+        blocks, last_row = main.dim(self._blocks), main.dim(self._kernel.rows - 1)
+        main.line(f"let batch = group / {blocks};")
+        main.line(f"let first_row = group % {blocks} * {tile.queries}u;")
+        main.line(f"let x = thread % {tile.across}u;")
+        main.line(f"let y = thread / {tile.across}u;")
+        main.line(f"let end = u32(visible(batch, min(first_row + {tile.queries - 1}u, {last_row})));")
+        for i in self._queries:
+            main.line(f"let row{i} = min(first_row + y * {tile.queries_each}u + {i}u, {last_row});")
+            main.line(f"let end{i} = u32(visible(batch, row{i}));")
+        self._fill("queries", tile.queries, plan.depth, f"load_query(batch, min(first_row + line, {last_row}), quad)")
+        main.line(f"var top = {self._each}({LOWEST});")
+        main.line(f"var mass = {self._each}();")
+        main.line(" ".join(f"var sum{i}_{j} = vec4f();" for i in self._queries for j in self._quads))
+        with main.block(f"for (var first_key = 0u; first_key < end; first_key += {tile.keys}u)"):
+            self._score()
+            self._weigh()
+            self._add_values()
+        self._finish()
+        shared = [
+            f"queries: array<vec4f, {tile.queries * (plan.depth + 1)}>",
+            f"stage: array<vec4f, {plan.stage}>",
+            f"weights: array<{self._each}, {tile.down * (tile.keys + 1)}>",
+            f"partial: array<{self._each}, {tile.down * (tile.across + 1)}>",
+        ]
+        name = f"attention {tile}"
+        return Variant(name, self._shader.source(name, main, tile.threads, shared), self._kernel.batch * self._blocks)
+
+    def _fill(self, array: str, lines: int, quads: int, value: str) -> None:
+        """One vector of padding a line keeps neighbouring lines in different banks."""
+        main, threads = self._main, self._tile.threads
+        with main.block(f"for (var turn = 0u; turn < {-(-lines * quads // threads)}u; turn++)"):
+            main.line(f"let line = (turn * {threads}u + thread) / {quads}u;")
+            main.line(f"let quad = (turn * {threads}u + thread) % {quads}u;")
+            if lines * quads % threads:
+                main.line(f"if (line >= {lines}u) {{ break; }}")
+            main.line(f"{array}[line * {quads + 1}u + quad] = {value};")
+
+    def _over_team(self, result: str, own: str, combine: str) -> None:
+        """Combines a value over the threads of the same queries."""
+        main, across = self._main, self._tile.across
+        main.line(f"partial[y * {across + 1}u + x] = {own};")
+        main.line("workgroupBarrier();")
+        main.line(
+            f"for (var other = 0u; other < {across}u; other++) {{ {result} = {combine.format(result, f'partial[y * {across + 1}u + other]')}; }}"
+        )
+
+    def _score(self) -> None:
+        main, tile, depth = self._main, self._tile, self._plan.depth
+        keys = range(tile.keys_each)
+        if tile.staged:
+            main.line("workgroupBarrier();")
+            self._fill("stage", tile.keys, depth, "load_key(batch, min(first_key + line, end - 1u), quad)")
+        main.line("workgroupBarrier();")
+        for j in keys:
+            main.line(f"let key{j} = first_key + x + {j * tile.across}u; var score{j} = {self._each}();")
+        with main.block(f"for (var quad = 0u; quad < {depth}u; quad++)"):
+            for i in self._queries:
+                main.line(f"let q{i} = queries[(y * {tile.queries_each}u + {i}u) * {depth + 1}u + quad];")
+            for j in keys:
+                staged = f"stage[(x + {j * tile.across}u) * {depth + 1}u + quad]"
+                main.line(f"let k{j} = {staged if tile.staged else f'load_key(batch, min(key{j}, end - 1u), quad)'};")
+                for lane in "xyzw":
+                    main.line(
+                        f"score{j} += {self._each}({', '.join(f'q{i}.{lane}' for i in self._queries)}) * k{j}.{lane};"
+                    )
+        for j in keys:
+            scored = (
+                f"scored(batch, row{i}, min(key{j}, end - 1u), {self._of(f'score{j}', i)})" for i in self._queries
+            )
+            main.line(
+                f"let seen{j} = {type_name(BOOL, tile.queries_each)}({', '.join(f'key{j} < end{i}' for i in self._queries)});"
+            )
+            main.line(f"score{j} = select({self._each}({LOWEST}), {self._each}({', '.join(scored)}), seen{j});")
+
+    def _weigh(self) -> None:
+        main, tile = self._main, self._tile
+        main.line("var new_top = top;")
+        for j in range(tile.keys_each):
+            main.line(f"new_top = max(new_top, score{j});")
+        self._over_team("new_top", "new_top", "max({}, {})")
+        main.line("let fade = exp(top - new_top);")
+        main.line("top = new_top;")
+        main.line("mass *= fade;")
+        main.line(" ".join(f"sum{i}_{j} *= {self._of('fade', i)};" for i in self._queries for j in self._quads))
+        for j in range(tile.keys_each):
+            main.line(f"let weight{j} = select({self._each}(), exp(score{j} - top), seen{j});")
+            main.line(f"mass += weight{j};")
+            main.line(f"weights[y * {tile.keys + 1}u + x + {j * tile.across}u] = weight{j};")
+
+    def _quad(self, j: int) -> str:
+        return f"x % {self._plan.lanes}u + {j * self._plan.lanes}u"
+
+    def _add_values(self) -> None:
+        """A key past the end has a weight of 0, and stands in the last one's value."""
+        main, tile, plan = self._main, self._tile, self._plan
+        if tile.staged:
+            self._fill("stage", tile.keys, plan.width, "load_value(batch, min(first_key + line, end - 1u), quad)")
+        main.line("workgroupBarrier();")
+        with main.block(f"for (var turn = 0u; turn < {tile.keys // plan.splits}u; turn++)"):
+            main.line(f"let line = turn * {plan.splits}u + x / {plan.lanes}u;")
+            main.line(f"let weight = weights[y * {tile.keys + 1}u + line];")
+            for j in self._quads:
+                quad = f"min({self._quad(j)}, {plan.width - 1}u)"
+                direct = f"load_value(batch, min(first_key + line, end - 1u), {quad})"
+                main.line(f"let value{j} = {f'stage[line * {plan.width + 1}u + {quad}]' if tile.staged else direct};")
+                main.line(" ".join(f"sum{i}_{j} += {self._of('weight', i)} * value{j};" for i in self._queries))
+
+    def _finish(self) -> None:
+        main, tile, plan = self._main, self._tile, self._plan
+        main.line(f"var total = {self._each}();")
+        self._over_team("total", "mass", "{} + {}")
+        if plan.splits > 1:
+            main.line(" ".join(f"stage[thread + {i * tile.threads}u] = sum{i}_0;" for i in self._queries))
+            main.line("workgroupBarrier();")
+            main.line(f"if (x >= {plan.lanes}u) {{ return; }}")
+            with main.block(f"for (var other = 1u; other < {plan.splits}u; other++)"):
+                main.line(
+                    " ".join(
+                        f"sum{i}_0 += stage[thread + other * {plan.lanes}u + {i * tile.threads}u];"
+                        for i in self._queries
+                    )
+                )
+        for i in self._queries:
+            total = self._of("total", i)
+            # With no keys the product is empty. By the bits, a total that is positive and no NaN lies in this range.
+            valid = f"bitcast<u32>({total}) - 1u < 0x7f800000u" if self._kernel.zero_if_nan else f"end{i} > 0u"
+            for j in self._quads:
+                result = f"select(vec4f(), sum{i}_{j} / {total}, {valid})"
+                main.line(f"store(batch, first_row + y * {tile.queries_each}u + {i}u, {self._quad(j)}, {result});")

@@ -1,0 +1,209 @@
+"""The matrix product, which with the right hooks is also convolution and the product with 4-bit weights.
+
+Each thread keeps a small block of results in registers. A workgroup's threads may also split the depth between
+them and add up at the end, which keeps the card busy when the result is small; with one row, that is the
+matrix-vector product. Operands come straight from their hooks, or are staged through workgroup memory.
+"""
+
+from collections.abc import Callable
+
+from onnxide.ir import dims, scalar
+from onnxide.ir.kernels import Limits, Product
+from onnxide.ir.poly import terms_of
+from onnxide.targets.wgsl.body import Body
+from onnxide.targets.wgsl.buffers import type_name
+from onnxide.targets.wgsl.shader import Shader, Variant
+from onnxide.targets.wgsl.tiles import Tile, tiles_for
+
+
+def step_of(kernel: Product) -> int:
+    """How deep one call of B's hook goes: eight, if that lets packed weights share a load."""
+    offsets = (load.data[1][0] for load in kernel.b.loads)
+    factors = {factor for offset in offsets for monomial in terms_of(offset) for factor in monomial}
+    depth = dims.variable("depth", kernel.depth)
+    packed = any(
+        factor.kind == "div" and factor.args[0] == depth and dims.divides(8, factor.args[1]) for factor in factors
+    )
+    return 8 if packed and dims.divides(8, kernel.depth) else 4
+
+
+def emit(kernel: Product, shader: Shader, limits: Limits) -> list[Variant]:
+    step = step_of(kernel)
+    shader.load_hook("load_a", ["batch", "row"], kernel.a, "depth", kernel.depth)
+    depth = dims.variable("depth", kernel.depth)
+    first = dims.variable("step", dims.ceil_div(kernel.depth, step)) * step
+    # Past the depth B must be 0 as A is, since 0 * NaN is not.
+    whole = dims.divides(step, kernel.depth)
+    copies = [
+        scalar.Rewriter(
+            dims.binding([depth], [first + k if whole else dims.minimum(first + k, dims.maximum(kernel.depth - 1, 0))])
+        )(kernel.b)
+        for k in range(step)
+    ]
+    if not whole:
+        copies = [scalar.select(scalar.less(first + k, kernel.depth), copy, 0) for k, copy in enumerate(copies)]
+    shader.load_hook("load_b", ["batch", "step"], copies, "column", kernel.columns)
+    shader.store_hook(kernel, kernel.a.dtype)
+    return [
+        _Writer(kernel, shader, tile, step, limits).write()._replace(when=when)
+        for when, tile in tiles_for(kernel, step, limits)
+    ]
+
+
+class _Writer:
+    def __init__(self, kernel: Product, shader: Shader, tile: Tile, step: int, limits: Limits) -> None:
+        self._kernel, self._shader, self._tile, self._step, self._limits = kernel, shader, tile, step, limits
+        self._quads = dims.ceil_div(kernel.columns, 4)
+        self._steps = dims.ceil_div(kernel.depth, step)
+        self._grid = dims.ceil_div(kernel.rows, tile.height), dims.ceil_div(self._quads, tile.quads)
+        self._workgroups = kernel.batch * self._grid[0] * self._grid[1]
+        self._main: Body = shader.main(self._workgroups)
+        self._vector = type_name(kernel.a.dtype, 4)
+        self._cells = [(i, j) for i in range(tile.rows_each) for j in range(tile.quads_each)]
+        self._shared = 0  # vectors of workgroup memory
+
+    def write(self) -> Variant:
+        main, tile = self._main, self._tile
+        down, across = map(main.dim, self._grid)
+        main.line(f"let batch = {'0u' if self._kernel.batch == 1 else f'group / {across} / {down}'};")
+        main.line(f"let first_row = group / {across} % {down} * {tile.height}u;")
+        main.line(f"let first_quad = group % {across} * {tile.quads}u;")
+        main.line(f"let x = thread % {tile.across}u;")
+        main.line(f"let y = thread / {tile.across}u % {tile.down}u;")
+        main.line(f"let slice = thread / {tile.across * tile.down}u;")
+        main.line(" ".join(f"var sum{i}_{j} = {self._vector}();" for i, j in self._cells))
+        if self._kernel.depth != 0:
+            self._staged() if tile.staged else self._direct()
+        if tile.slices > 1:
+            self._add_slices()
+        else:
+            for i, j in self._cells:
+                main.line(
+                    f"store(batch, first_row + y + {i * tile.down}u, first_quad + x + {j * tile.across}u, sum{i}_{j});"
+                )
+        shared = [f"tile: array<{self._vector}, {self._shared}>"] if self._shared else []
+        name = f"matmul {tile}"
+        return Variant(name, self._shader.source(name, main, tile.threads, shared), self._workgroups)
+
+    def _row(self, offset: str) -> str:
+        if dims.divides(self._tile.height, self._kernel.rows):
+            return f"first_row + {offset}"
+        return f"min(first_row + {offset}, {self._main.dim(self._kernel.rows - 1)})"
+
+    def _quad(self, offset: str) -> str:
+        if dims.divides(self._tile.quads, self._quads):
+            return f"first_quad + {offset}"
+        return f"min(first_quad + {offset}, {self._main.dim(self._quads - 1)})"
+
+    def _multiply(self, quads: int, a: Callable[[int, int], str], b: Callable[[int, int], str]) -> None:
+        """Goes `4 * quads` deep. `a(quad, i)` runs along the depth of row i, and `b(depth, j)` along quad j."""
+        main, tile = self._main, self._tile
+        for q in range(quads):
+            with main.block(""):
+                for i in range(tile.rows_each):
+                    main.line(f"let a{i} = {a(q, i)};")
+                for k in range(4):
+                    main.line(" ".join(f"let b{k}_{j} = {b(4 * q + k, j)};" for j in range(tile.quads_each)))
+                    main.line(" ".join(f"sum{i}_{j} += a{i}.{'xyzw'[k]} * b{k}_{j};" for i, j in self._cells))
+
+    def _direct(self) -> None:
+        main, tile, each = self._main, self._tile, self._step // 4
+        for i in range(tile.rows_each):
+            main.line(f"let row{i} = {self._row(f'y + {i * tile.down}u')};")
+        for j in range(tile.quads_each):
+            main.line(f"let quad{j} = {self._quad(f'x + {j * tile.across}u')};")
+        rounds, steps = main.dim(dims.ceil_div(self._steps, tile.slices)), main.dim(self._steps)
+        with main.block(f"for (var turn = 0u; turn < {rounds}; turn++)"):
+            main.line(f"let step = turn * {tile.slices}u + slice;")
+            if not dims.divides(tile.slices, self._steps):
+                main.line(f"if (step >= {steps}) {{ break; }}")
+            for j in range(tile.quads_each):
+                main.line(f"let block{j} = load_b(batch, step, quad{j});")
+            self._multiply(
+                each, lambda q, i: f"load_a(batch, row{i}, step * {each}u + {q}u)", lambda k, j: f"block{j}[{k}]"
+            )
+
+    def _staged(self) -> None:
+        """The next stage is fetched into registers while this one is multiplied, to hide memory's latency."""
+        main, tile, step = self._main, self._tile, self._step
+        deep, stride = tile.depth // 4, tile.a_stride
+        b_start, self._shared = tile.height * stride, tile.staged_vectors
+        whole = dims.divides(tile.depth, self._kernel.depth)
+        fetches, stashes = [], []
+        for name, count, per_line in (
+            ("a", tile.height * deep, deep),
+            ("b", tile.depth // step * tile.quads, tile.quads),
+        ):
+            for n, first in enumerate(range(0, count, tile.threads)):
+                item, held = f"(thread + {first}u)", f"next_{name}{n}"
+                line, place = f"{item} / {per_line}u", f"{item} % {per_line}u"
+                tests = [f"thread < {count - first}u"] * (first + tile.threads > count)
+                if name == "a":
+                    kind, at, end = self._vector, f"stage * {deep}u + {place}", dims.ceil_div(self._kernel.depth, 4)
+                    main.line(f"let row{n} = {self._row(line)};")
+                    call, stash = f"load_a(batch, row{n}, {at})", f"tile[{line} * {stride}u + {place}] = {held};"
+                else:
+                    kind, at, end = (
+                        f"array<{self._vector}, {step}>",
+                        f"stage * {tile.depth // step}u + {line}",
+                        self._steps,
+                    )
+                    main.line(f"let quad{n} = {self._quad(place)};")
+                    call = f"load_b(batch, {at}, quad{n})"
+                    stash = " ".join(
+                        f"tile[{line} * {step * tile.quads}u + {place} + {b_start + k * tile.quads}u] = {held}[{k}];"
+                        for k in range(step)
+                    )
+                main.line(f"var {held}: {kind};")
+                stashes.append(_only_if(tests, stash))
+                tests += [f"{at} < {main.dim(end)}"] * (not whole)
+                fetches.append(_only_if(tests, f"{held} = {call};") + f" else {{ {held} = {kind}(); }}" * (not whole))
+
+        def fetch(header: str, stage: str) -> None:
+            with main.block(header):
+                for text in (f"let stage = {stage};", *fetches):
+                    main.line(text)
+
+        stages = main.dim(dims.ceil_div(self._kernel.depth, tile.depth))
+        each = deep // tile.slices
+        main.line(f"let a_at = y * {stride}u + slice * {each}u;")
+        main.line(f"let b_at = {b_start}u + slice * {4 * each * tile.quads}u + x;")
+        fetch("", "0u")
+        with main.block(f"for (var turn = 0u; turn < {stages}; turn++)"):
+            for text in (*stashes, "workgroupBarrier();"):
+                main.line(text)
+            fetch(f"if (turn + 1u < {stages})", "turn + 1u")
+            self._multiply(
+                each,
+                lambda q, i: f"tile[a_at + {i * tile.down * stride + q}u]",
+                lambda k, j: f"tile[b_at + {k * tile.quads + j * tile.across}u]",
+            )
+            main.line("workgroupBarrier();")
+
+    def _add_slices(self) -> None:
+        """In rounds of as many cells as fit workgroup memory. All threads share the adding and storing."""
+        main, tile = self._main, self._tile
+        plane = tile.across * tile.down
+        per_round = min(
+            max(self._shared, min(self._limits.workgroup_bytes // 16, 2048)) // tile.threads, len(self._cells)
+        )
+        self._shared = max(self._shared, per_round * tile.threads)
+        for first in range(0, len(self._cells), per_round):
+            cells = self._cells[first : first + per_round]
+            if first:
+                main.line("workgroupBarrier();")
+            main.line(" ".join(f"tile[thread + {n * tile.threads}u] = sum{i}_{j};" for n, (i, j) in enumerate(cells)))
+            main.line("workgroupBarrier();")
+            with main.block(f"for (var n = slice; n < {len(cells)}u; n += {tile.slices}u)"):
+                main.line(f"let at = n * {tile.threads}u + thread % {plane}u;")
+                main.line(f"var total = {self._vector}();")
+                main.line(
+                    f"for (var other = 0u; other < {tile.slices}u; other++) {{ total += tile[at + other * {plane}u]; }}"
+                )
+                main.line(f"let cell = n + {first}u;")
+                row, quad = f"cell / {tile.quads_each}u * {tile.down}u", f"cell % {tile.quads_each}u * {tile.across}u"
+                main.line(f"store(batch, first_row + y + {row}, first_quad + x + {quad}, total);")
+
+
+def _only_if(tests: list[str], statement: str) -> str:
+    return f"if ({' && '.join(f'({test})' for test in tests)}) {{ {statement} }}" if tests else statement
