@@ -70,7 +70,7 @@ def run_row(bench: Bench, row: Row, arguments: argparse.Namespace) -> dict[str, 
 def main() -> None:
     arguments = parse_arguments()
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    open_url = functools.partial(chromium.opened, gpu=not arguments.software)
+    open_url = functools.partial(chromium.opened, gpu=not arguments.software, for_peer=True)
     rows: dict[str, Any] = {}
     with (
         tempfile.TemporaryDirectory() as jobs,

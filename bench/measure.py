@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +34,9 @@ class Bench:
 
     def __post_init__(self) -> None:
         # A frame runs this first, so that no row's first result includes starting the runtime.
-        graph = "start (float[4] x) => (float[4] y) { y = Neg(x) }"
+        graph = "start (float[n] x) => (float[n] y) { y = Neg(x) }"
         model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
-        Workload("start", model, [{"x": np.ones(4, np.float32)}]).write(self.jobs / "start")
+        Workload("start", model, [{"x": np.ones(4, np.float32)}]).write(self.jobs / "start", dims={"n": 4})
 
     def call(self, contender: str, method: str, *args: object) -> Any:
         if self.hangs[contender] >= MOST_HANGS:
@@ -48,8 +48,11 @@ class Bench:
             raise TimeoutError(f"{method} took over {self.patience_seconds:g} s") from error
 
     def measure(self, workload: Workload, contenders: list[str]) -> dict[str, Result]:
-        workload.write(self.jobs / "row", dims=named_dims(workload))
         expected = workload.expected()
+        workload.write(self.jobs / "row")
+        if any(name.endswith("+capture") for name in contenders):
+            fixed = with_fixed_shapes(workload, expected[0])
+            fixed.write(self.jobs / "fixed", dims=named_dims(fixed))
         results = {name: Result() for name in contenders}
         while True:
             with contextlib.suppress(PageLost):
@@ -60,7 +63,7 @@ class Bench:
     def attempt(self, expected: list[Values], results: dict[str, Result]) -> None:
         for name, result in standing(results):
             with noting_failure(result):
-                first = self.call(name, "open", "/jobs/row/job.json")
+                first = self.call(name, "open", f"/jobs/{'fixed' if name.endswith('+capture') else 'row'}/job.json")
                 result.first_result_ms, result.compile_ms = first.get("firstResultMs"), first.get("compileMs")
                 result.dispatches = first.get("dispatches")
                 check(result, wire.loads(first["outputs"]), expected)
@@ -97,6 +100,14 @@ def check(result: Result, outputs: list[Values], expected: list[Values]) -> None
     if np.isfinite(error):
         result.error = error
         result.agrees = not any(any(agreement.disagreements(*pair, "output")) for pair in pairs)
+
+
+def with_fixed_shapes(workload: Workload, outputs: Values) -> Workload:
+    """For graph capture: the first feed alone, with room in a decoder's cache to be extended in place."""
+    feed = dict(workload.feeds[0])
+    for output, name in workload.carry.items():
+        feed[name] = np.pad(feed[name], [(0, room) for room in np.subtract(outputs[output].shape, feed[name].shape)])
+    return replace(workload, feeds=[feed])
 
 
 def named_dims(workload: Workload) -> dict[str, int]:

@@ -21,10 +21,6 @@ export abstract class JavaScriptContender implements Contender {
     return job.model === this.job?.model;
   }
 
-  protected get feeds(): Values[] {
-    return this.job.feeds;
-  }
-
   async open(url: string): Promise<FirstPass> {
     const job = await fetchJob(this.runtime, new URL(url, location.href).href);
     const reused = this.canReuseSession(job);
@@ -67,7 +63,7 @@ export abstract class JavaScriptContender implements Contender {
   protected async pass(onOutputs?: (outputs: Values) => void): Promise<number[]> {
     const times: number[] = [];
     this.driver.restart();
-    for (const feed of this.feeds) {
+    for (const feed of this.job.feeds) {
       const start = performance.now();
       const outputs = await this.driver.step(feed);
       times.push(performance.now() - start);

@@ -23,8 +23,11 @@ class Peer extends JavaScriptContender {
   }
 }
 
-/** Capture needs fixed shapes, so a decoder repeats its first step. */
+/** Capture needs fixed shapes, so its job has one feed: a decoder repeats one step, extending its cache in place. */
 class CapturingPeer extends Peer {
+  /** A session of a trivial model, run only for its output's buffer. */
+  private allocator?: Session;
+
   protected override options(job: Job & { dims?: object }): object {
     const capture = { enableGraphCapture: true, preferredOutputLocation: "gpu-buffer" };
     return { ...super.options(job), ...capture, freeDimensionOverrides: job.dims ?? {} };
@@ -32,15 +35,14 @@ class CapturingPeer extends Peer {
 
   protected override async createDriver(job: Job): Promise<Driver> {
     const { session } = await super.createDriver(job);
-    return new Driver(new CapturedSession(this.runtime, await this.runtime.env.webgpu.device, session, job.carry), {});
+    const onGpu = { executionProviders: ["webgpu"], preferredOutputLocation: "gpu-buffer" };
+    this.allocator ??= await this.runtime.InferenceSession.create("/jobs/start/model.onnx", onGpu);
+    const device = await this.runtime.env.webgpu.device;
+    return new Driver(new CapturedSession(this.runtime, device, session, this.allocator, job.carry), {});
   }
 
   protected override canReuseSession(): boolean {
     return false;
-  }
-
-  protected override get feeds(): Values[] {
-    return this.job.feeds.slice(0, 1);
   }
 }
 
@@ -49,20 +51,29 @@ class CapturedSession implements Session {
   private readonly inputs: Values = {};
   private readonly readbacks: Record<string, GPUBuffer> = {};
   private readonly cacheInputs: Set<string>;
+  private readonly allocated: Tensor[] = [];
+  private fetches?: Record<string, Tensor | null>;
+  readonly outputNames: readonly string[];
 
   constructor(
     private readonly runtime: Runtime,
     private readonly device: GPUDevice,
     private readonly session: Session,
+    private readonly allocator: Session,
     private readonly carry: Job["carry"],
   ) {
     this.cacheInputs = new Set(Object.values(carry));
+    this.outputNames = session.outputNames;
   }
 
   async run(feeds: Values): Promise<Values> {
-    for (const [name, tensor] of Object.entries(feeds)) this.upload(name, tensor);
+    for (const [name, tensor] of Object.entries(feeds)) {
+      if (!(name in this.inputs)) await this.bind(name, tensor);
+      if (!this.cacheInputs.has(name)) this.upload(name, tensor);
+    }
+    this.fetches ??= Object.fromEntries(this.outputNames.map((name) => [name, this.inputs[this.carry[name]] ?? null]));
     const outputs: Values = {};
-    for (const [name, tensor] of Object.entries(await this.session.run(this.inputs))) {
+    for (const [name, tensor] of Object.entries(await this.session.run(this.inputs, this.fetches))) {
       if (!(name in this.carry)) outputs[name] = await this.download(name, tensor);
     }
     return outputs;
@@ -70,20 +81,28 @@ class CapturedSession implements Session {
 
   async release(): Promise<void> {
     await this.session.release();
-    for (const { gpuBuffer } of Object.values(this.inputs)) gpuBuffer.destroy();
+    for (const tensor of this.allocated) tensor.dispose();
     for (const buffer of Object.values(this.readbacks)) buffer.destroy();
   }
 
-  private upload(name: string, { type, dims, data }: Tensor): void {
-    if (name in this.inputs && this.cacheInputs.has(name)) return; // the cache stays on the GPU
-    const values = data as ArrayBufferView<ArrayBuffer>;
-    const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
-    const size = 16 * Math.max(1, Math.ceil(values.byteLength / 16));
-    this.inputs[name] ??= this.runtime.Tensor.fromGpuBuffer(this.device.createBuffer({ size, usage }), {
-      dataType: type,
-      dims,
+  private async bind(name: string, tensor: Tensor): Promise<void> {
+    const buffer = await this.allocate((tensor.data as ArrayBufferView).byteLength);
+    this.inputs[name] = this.runtime.Tensor.fromGpuBuffer(buffer, { dataType: tensor.type, dims: tensor.dims });
+    this.upload(name, tensor);
+  }
+
+  private upload(name: string, { data }: Tensor): void {
+    this.device.queue.writeBuffer(this.inputs[name].gpuBuffer, 0, data as ArrayBufferView<ArrayBuffer>);
+  }
+
+  /** The peer forgets a page's own buffers after each run, and then cannot replay into them. It keeps those it made. */
+  private async allocate(bytes: number): Promise<GPUBuffer> {
+    const length = Math.ceil(bytes / 4);
+    const { y } = await this.allocator.run({
+      x: new this.runtime.Tensor("float32", new Float32Array(length), [length]),
     });
-    this.device.queue.writeBuffer(this.inputs[name].gpuBuffer, 0, values);
+    this.allocated.push(y);
+    return y.gpuBuffer;
   }
 
   private async download(name: string, { type, dims, gpuBuffer }: Tensor): Promise<Tensor> {

@@ -28,12 +28,10 @@ COMMON = [
     "--disable-sync",
     "--enable-unsafe-webgpu",
 ]
-SOFTWARE = [
-    "--use-webgpu-adapter=swiftshader",
-    "--enable-unsafe-swiftshader",
-    # Zeroing workgroup memory makes a tiled kernel take SwiftShader seconds to compile. Ours write before they read.
-    "--enable-dawn-features=disable_workgroup_init",
-]
+SOFTWARE = ["--use-webgpu-adapter=swiftshader", "--enable-unsafe-swiftshader"]
+# Zeroing workgroup memory makes a tiled kernel take SwiftShader seconds to compile.
+# Our kernels write it before they read it, but the peer's count on the zeros.
+NO_ZEROING = ["--enable-dawn-features=disable_workgroup_init"]
 HARDWARE = ["--enable-gpu", "--ignore-gpu-blocklist", "--enable-webgpu-developer-features"]
 VULKAN = [
     "--use-angle=vulkan",
@@ -54,18 +52,19 @@ def executable() -> str:
     raise FileNotFoundError(MISSING)
 
 
-def flags(*, gpu: bool) -> list[str]:
-    adapter = HARDWARE + (VULKAN if sys.platform == "linux" else []) if gpu else SOFTWARE
+def flags(*, gpu: bool, for_peer: bool = False) -> list[str]:
+    hardware = HARDWARE + (VULKAN if sys.platform == "linux" else [])
+    adapter = hardware if gpu else SOFTWARE + ([] if for_peer else NO_ZEROING)
     return COMMON + adapter + (["--no-sandbox"] if os.geteuid() == 0 else [])
 
 
 @contextlib.contextmanager
-def opened(url: str, *, gpu: bool) -> Iterator[None]:
+def opened(url: str, *, gpu: bool, for_peer: bool = False) -> Iterator[None]:
     """Keeps a page open in a browser of its own, without Playwright."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, tempfile.TemporaryFile("w+") as log:
         # The debugging port keeps a headless browser from leaving as soon as the page has loaded.
         lasting = ["--headless", f"--user-data-dir={profile}", "--remote-debugging-port=0"]
-        command = [executable(), *flags(gpu=gpu), *lasting, url]
+        command = [executable(), *flags(gpu=gpu, for_peer=for_peer), *lasting, url]
         browser = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
         try:
             yield

@@ -12,7 +12,8 @@ export interface Tensor {
 export type Values = Record<string, Tensor>;
 
 export interface Session {
-  run(feeds: Values): Promise<Values>;
+  readonly outputNames: readonly string[];
+  run(feeds: Values, fetches?: Record<string, Tensor | null>): Promise<Values>;
   release(): Promise<void>;
   /** These two are onnxide's alone. */
   readonly stats?: Record<string, number>;
