@@ -9,7 +9,12 @@ export type Slot = number;
 export type ElementType = string;
 
 /** `div` and `mod` round towards minus infinity, and give 0 for a divisor of 0. */
-export type Instruction = [op: "add" | "mul" | "div" | "mod" | "min" | "max", target: Register, a: Register, b: Register];
+export type Instruction = [
+  op: "add" | "mul" | "div" | "mod" | "min" | "max",
+  target: Register,
+  a: Register,
+  b: Register,
+];
 
 export interface Plan {
   /** Names the plan in calls back to the compiler. */

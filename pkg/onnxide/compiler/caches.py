@@ -1,4 +1,4 @@
-"""Finds outputs that are a feed with rows appended, such as a decoder's keys, so that a run writes only the new rows."""
+"""Finds outputs that are a feed with rows appended, such as a decoder's keys, so that a run writes just those."""
 
 from typing import NamedTuple
 

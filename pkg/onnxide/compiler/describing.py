@@ -116,22 +116,22 @@ class Describer:
     def _rows(self, group: Group) -> kernels.Rows:
         assert group.row
         row, axes = group.row, dims.axes(group.shape)
-        sample = self._element(group.reductions[0].inputs[0], row.index)
-        stores_columns, order, main = row.index == axes, self._loop_order(group, sample), self._main_offset(sample)
+        sample = self._element(group.reductions[0].inputs[0], row.at)
+        stores_columns, order, main = row.at == axes, self._loop_order(group, sample), self._main_offset(sample)
         kept = tuple(axis for axis in order if not (stores_columns and axis in row.axes))
-        reduced = permuted(row.axes, order_like(main, permuted(row.index, row.axes)))
+        reduced = permuted(row.axes, order_like(main, permuted(row.at, row.axes)))
         rows, columns = dims.product(permuted(group.shape, kept)), dims.product(permuted(row.shape, reduced))
         mapping: dict[Atom, Dim] = dims.binding(
             permuted(axes, kept), dims.unravel(dims.variable("row", rows), permuted(group.shape, kept))
         )
         mapping |= dims.binding(
-            permuted(row.index, reduced), dims.unravel(dims.variable("column", columns), permuted(row.shape, reduced))
+            permuted(row.at, reduced), dims.unravel(dims.variable("column", columns), permuted(row.shape, reduced))
         )
         flat = scalar.Rewriter(mapping)
-        reductions = tuple((x.params.op, flat(self._element(x.inputs[0], row.index))) for x in group.reductions)
+        reductions = tuple((x.params.op, flat(self._element(x.inputs[0], row.at))) for x in group.reductions)
         dtype, offset, value = self._store(group, order, axes)
         steps = [
-            [stride(main, i) for i in index if i != 0] for index in (permuted(axes, kept), permuted(row.index, reduced))
+            [stride(main, i) for i in index if i != 0] for index in (permuted(axes, kept), permuted(row.at, reduced))
         ]
         adjacent = all(steps) and 0 < steps[0][-1] < steps[1][-1]
         stores = (Store(dtype, flat.dim(offset), flat(value)),)

@@ -24,11 +24,11 @@ MOST_COPIES = 8
 class Row(NamedTuple):
     shape: Shape
     axes: tuple[int, ...]
-    index: Shape  # of the element that is reduced, in the group's variables
+    at: Shape  # the index of the element that is reduced, in the group's variables
 
     @property
     def start(self) -> Shape:
-        return tuple(0 if axis in self.axes else i for axis, i in enumerate(self.index))
+        return tuple(0 if axis in self.axes else i for axis, i in enumerate(self.at))
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Group:
 
 
 class Use(NamedTuple):
-    index: Shape
+    at: Shape
     repeated: bool  # the kernel evaluates each element several times
     depth: int
 
@@ -172,7 +172,7 @@ class _Fusion:
         if (
             group.template
             or (group.row is None and group.shape != shape)
-            or (shape, axes, use.index) != (*row[:2], row.start)
+            or (shape, axes, use.at) != (*row[:2], row.start)
         ):
             return False
         group.row = row
@@ -183,7 +183,7 @@ class _Fusion:
             if group.template or group.row or use.repeated:
                 return False
             shape, axes = self._graph.tensors[x.inputs[0]].shape, x.params.axes
-            index = tuple(dims.variable(f"r{a}", shape[a]) if a in axes else i for a, i in enumerate(use.index))
+            index = tuple(dims.variable(f"r{a}", shape[a]) if a in axes else i for a, i in enumerate(use.at))
             group.row = Row(shape, axes, index)
         group.reductions.insert(0, x)
         return True
@@ -192,7 +192,7 @@ class _Fusion:
         """A template joins if the root has its elements in some order of axes, which then is the order of storing."""
         if group.template or group.row or dims.product(group.shape) != x.size:
             return False
-        linear = dims.linear_parts(dims.ravel(use.index, x.shape), dims.axes(group.shape))
+        linear = dims.linear_parts(dims.ravel(use.at, x.shape), dims.axes(group.shape))
         if linear is None or linear[1] != 0:
             return False
         order, stride = [axis for axis, size in enumerate(group.shape) if size == 1], dims.product(())
@@ -222,12 +222,12 @@ class _Fusion:
         for use in uses:
             if x.kind == "reduce":
                 assert group.row
-                self._use(group, x.inputs[0], Use(group.row.index, False, use.depth + 1))
+                self._use(group, x.inputs[0], Use(group.row.at, False, use.depth + 1))
             elif x.kind == "append":
                 self._use(group, x.inputs[0], use)
             else:
                 deeper = use._replace(depth=use.depth + 1 + min(self._traits[x.id].cost, 8))
-                self._use_loads(group, x.expr, dims.binding(dims.axes(x.shape), use.index), x.size, deeper)
+                self._use_loads(group, x.expr, dims.binding(dims.axes(x.shape), use.at), x.size, deeper)
 
     def _use_loads(self, group: Group, expr: Expr, mapping: dict[Atom, Dim], count: Dim, use: Use) -> None:
         rewriter = scalar.Rewriter(mapping)
@@ -239,8 +239,8 @@ class _Fusion:
     def _use(self, group: Group, k: int, use: Use) -> None:
         group.reads.add(k)
         uses = self.uses.setdefault(k, {}).setdefault(group, {})
-        old = uses.get(use.index, use)
-        uses[use.index] = Use(use.index, use.repeated or old.repeated, max(use.depth, old.depth))
+        old = uses.get(use.at, use)
+        uses[use.at] = Use(use.at, use.repeated or old.repeated, max(use.depth, old.depth))
 
 
 def _cost(expr: Expr) -> int:

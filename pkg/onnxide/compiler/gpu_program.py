@@ -53,7 +53,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
     calls = (k for block in graph.blocks for k in block if graph.tensors[k].kind == "host")
     cpu_origins = {graph.tensors[k].origin for k in (*on_host, *calls)} - {-1}
     return Scheduled(
-        schedule(graph, groups, on_host, describer, limits.storage_buffers),
+        schedule(graph, groups, on_host, describer, limits.storage_buffers if options.fuse else 0),
         describer,
         caches,
         cpu_origins | forced & lowered.working,
@@ -79,8 +79,8 @@ class GpuProgram:
             except NeedsFeeds:
                 return None
             scheduled = optimise(lowered, self._limits, self._options)
-            fallen = [lowered.graph.origins[k] for k in sorted(scheduled.cpu_origins)]
-            fallen = [f"{op} node {name!r}" for name, op in fallen if name not in self._options.cpu_nodes]
+            on_cpu = [lowered.graph.origins[k] for k in sorted(scheduled.cpu_origins)]
+            fallen = [f"{op} node {name!r}" for name, op in on_cpu if name not in self._options.cpu_nodes]
             if fallen and not self._options.cpu_fallback:
                 raise Unsupported(f"CPU fallback is disabled, and these nodes need the CPU: {', '.join(fallen)}")
             writer = PlanWriter(lowered, scheduled.schedule, scheduled.describer, scheduled.caches, self._limits)

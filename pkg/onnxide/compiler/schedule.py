@@ -30,6 +30,7 @@ class Schedule(NamedTuple):
 def schedule(
     graph: Graph, groups: dict[int, Group], on_host: set[int], describer: Describer, bindings: int
 ) -> Schedule:
+    """Groups share a dispatch only if that takes at most `bindings` buffers."""
     readers, blocks = count_readers(graph), dict[int, list[Item]]()
 
     def visit(number: int) -> None:

@@ -40,7 +40,7 @@ def merge_sibling_products(graph: Graph, cpu_origins: Container[int], limits: Li
 
 
 def _worth_merging(graph: Graph, family: list[Tensor], limits: Limits) -> bool:
-    """Only where the input is stored. A convolution's siblings are read through windows, which want their own buffers."""
+    """Weights that are rearranged at load are a convolution's, whose results want their own epilogues."""
     weights = [graph.tensors[x.inputs[1]] for x in family]
     room = sum(dims.typical(each.size) * each.dtype.itemsize for each in weights)
     return len(family) > 1 and room <= limits.binding_bytes and all(each.kind != "packed" for each in weights)

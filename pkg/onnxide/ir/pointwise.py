@@ -96,7 +96,7 @@ def generate(shape: Sequence[Dim], element: Callable[[Shape], Expr], dtype: DTyp
     assert expr.dtype is dtype.wide, f"an element of {expr.dtype} in a tensor of {dtype}"
     graph = current()
     if expr.op == "load" and expr.data[1] == index:
-        source = graph.tensors[expr.data[0]]
+        source: Tensor = graph.tensors[expr.data[0]]
         if source.shape == shape and source.dtype is dtype:
             return source
     varies = any(leaf.kind == "symbol" for leaf in expr.inputs)

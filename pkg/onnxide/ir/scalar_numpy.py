@@ -38,6 +38,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "max": np.maximum,
     "fmin": np.fmin,  # for operands that are not NaN
     "fmax": np.fmax,
+    "fexp": np.exp,
     "flog": np.log,  # for positive, finite operands
     "fma": lambda a, b, c: a.astype(np.float64) * b + c,
     "lt": np.less,

@@ -117,14 +117,13 @@ def _feed_values(feed: Tensor) -> Shape:
     symbols = graph.value_symbols[name] = tuple(dims.symbol(f"{name}.values[{k}]") for k in range(len(values)))
     result: list[Dim] = []
     for position, value in enumerate(values):
-        held = graph.hints[f"{name}.values[{position}]"] = safe_integer(value)
+        graph.hints[f"{name}.values[{position}]"] = safe_integer(value)
         signed = dims.symbol(f"{name}.values[{position}]", signed=True)
         ordinary = 0 <= value < scalar.INT32_MAX
-        decide(
-            dims.at_least(signed, 0) * dims.at_least(scalar.INT32_MAX - 1, signed)
-            if ordinary
-            else dims.equal(signed, held)
-        )
+        if ordinary:
+            decide(dims.at_least(signed, 0) * dims.at_least(scalar.INT32_MAX - 1, signed))
+        else:  # numbers too large for a register all mean "the end"
+            decide(dims.equal(dims.clamp(signed, -(2**52), 2**52), dims.clamp(value, -(2**52), 2**52)))
         result.append(symbols[position] if ordinary else value)
     return tuple(result)
 

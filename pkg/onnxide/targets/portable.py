@@ -120,6 +120,7 @@ FLOAT_OPERATIONS: dict[str, Callable[..., Expr]] = {
     "tanh": _tanh,
     "sin": _sin,
     "cos": _cos,
+    "exp": lambda x: select(_is_nan(x), x, apply("fexp", x)),
     "log": _log,
     "pow": _pow,
     "rem": _rem,

@@ -16,8 +16,8 @@ from onnxide.targets.portable import spelled_out
 
 OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^"}
 COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
-FUNCTIONS = {"fmin": "min", "fmax": "max", "flog": "log"} | {
-    name: name for name in ("abs", "min", "max", "floor", "ceil", "sqrt", "exp")
+FUNCTIONS = {"fmin": "min", "fmax": "max", "flog": "log", "fexp": "exp"} | {
+    name: name for name in ("abs", "min", "max", "floor", "ceil", "sqrt")
 }
 _PLAIN = re.compile(r"[\w.]+")
 

@@ -16,8 +16,9 @@ from onnxide.ops.registry import MICROSOFT, operator
 def _field(x: Tensor, index: Shape, axis: int, bits: int) -> Expr:
     """Element `index` of a tensor that packs several into each of its own along `axis`, lowest bits first."""
     each = 8 * x.dtype.itemsize // bits
+    mask: int = 2**bits - 1
     packed = x[replaced(index, axis, dims.div(index[axis], each))]
-    return (packed >> (dims.mod(index[axis], each) * bits)) & (2**bits - 1)
+    return (packed >> (dims.mod(index[axis], each) * bits)) & mask
 
 
 def _dequantized(

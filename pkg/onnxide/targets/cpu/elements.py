@@ -86,4 +86,6 @@ class Elements:
         if source.dtype == object:
             return None
         shape = [size if stride else 1 for size, stride in zip(self._shape, strides, strict=True)]
-        return np.lib.stride_tricks.as_strided(source[(*corner, ...)], shape, strides, writeable=False)
+        return np.lib.stride_tricks.as_strided(
+            source[tuple(corner)] if corner else source, shape, strides, writeable=False
+        )

@@ -11,7 +11,7 @@ from onnxide.ir import dims
 from onnxide.ir.dtypes import BOOL, FLOAT32
 from onnxide.ir.kernels import Attention, Limits
 from onnxide.ir.poly import Dim
-from onnxide.targets.wgsl.buffers import type_name
+from onnxide.targets.wgsl.buffers import type_name, vector
 from onnxide.targets.wgsl.shader import Shader, Variant
 
 # Finite, so that a chunk of masked keys gives exp(-inf - LOWEST) = 0 and not NaN.
@@ -147,9 +147,8 @@ class _Writer:
         main, across = self._main, self._tile.across
         main.line(f"partial[y * {across + 1}u + x] = {own};")
         main.line("workgroupBarrier();")
-        main.line(
-            f"for (var other = 0u; other < {across}u; other++) {{ {result} = {combine.format(result, f'partial[y * {across + 1}u + other]')}; }}"
-        )
+        with main.block(f"for (var other = 0u; other < {across}u; other++)"):
+            main.line(f"{result} = {combine.format(result, f'partial[y * {across + 1}u + other]')};")
 
     def _score(self) -> None:
         main, tile, depth = self._main, self._tile, self._plan.depth
@@ -174,9 +173,8 @@ class _Writer:
             scored = (
                 f"scored(batch, row{i}, min(key{j}, end - 1u), {self._of(f'score{j}', i)})" for i in self._queries
             )
-            main.line(
-                f"let seen{j} = {type_name(BOOL, tile.queries_each)}({', '.join(f'key{j} < end{i}' for i in self._queries)});"
-            )
+            seen = vector(BOOL, [f"(key{j} < end{i})" for i in self._queries])
+            main.line(f"let seen{j} = {seen};")
             main.line(f"score{j} = select({self._each}({LOWEST}), {self._each}({', '.join(scored)}), seen{j});")
 
     def _weigh(self) -> None:
@@ -230,7 +228,7 @@ class _Writer:
         for i in self._queries:
             total = self._of("total", i)
             # With no keys the product is empty. By the bits, a total that is positive and no NaN lies in this range.
-            valid = f"bitcast<u32>({total}) - 1u < 0x7f800000u" if self._kernel.zero_if_nan else f"end{i} > 0u"
+            valid = f"bitcast<u32>({total}) - 1u < 0x7f7fffffu" if self._kernel.zero_if_nan else f"end{i} > 0u"
             for j in self._quads:
                 result = f"select(vec4f(), sum{i}_{j} / {total}, {valid})"
                 main.line(f"store(batch, first_row + y * {tile.queries_each}u + {i}u, {self._quad(j)}, {result});")

@@ -147,6 +147,5 @@ class Body(Printer):
         self._usage.writes[number] = 1
         whole = self.named(self.vector(value), value.dtype) if self.width > 1 and store.dtype.itemsize < 8 else None
         for lane, each in enumerate(self._lanes):
-            self.line(
-                f"write{number}({self.dim(each.dim(offset))}, {f'{whole}[{lane}]' if whole else self.value(each(value))});"
-            )
+            part = f"{whole}[{lane}]" if whole else self.value(each(value))
+            self.line(f"write{number}({self.dim(each.dim(offset))}, {part});")

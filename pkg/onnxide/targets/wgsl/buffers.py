@@ -81,7 +81,8 @@ def declare_output(number: int, binding: int, dtype: DType, width: int) -> list[
                 f"atomicAnd(&{name}[i / {each}u], ~({2 ** (bits * width) - 1}u << shift)); "
                 f"atomicOr(&{name}[i / {each}u], ({words[0]}) << shift);"
             )
+    element = "atomic<u32>" if shared else type_name(unit, count)
     return [
-        f"@group(0) @binding({binding}) var<storage, read_write> {name}: array<{'atomic<u32>' if shared else type_name(unit, count)}>;",
+        f"@group(0) @binding({binding}) var<storage, read_write> {name}: array<{element}>;",
         f"fn write{number}(i: u32, value: {type_name(unit, width)}) {{ {body} }}",
     ]

@@ -17,6 +17,7 @@ from onnxide.targets.wgsl.body import Body, Usage
 from onnxide.targets.wgsl.buffers import type_name
 
 GRID_WIDTH = 32768  # as in js_glue/plan.ts
+_BUILTINS = "@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32"
 
 
 class Variant(NamedTuple):
@@ -63,7 +64,7 @@ class Shader:
             head += buffers.declare_output(
                 number, 1 + len(kernel.reads) + number, store.dtype, usage.writes.get(number, 1)
             )
-        entry = f"@compute @workgroup_size({threads})\nfn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {{"
+        entry = f"@compute @workgroup_size({threads})\nfn main({_BUILTINS}) {{"
         text = "\n\n".join(
             [
                 "\n".join([*head, *(f"var<workgroup> {each};" for each in shared)]),

@@ -54,6 +54,6 @@ def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Til
     options = [
         (dims.at_least(1, kernel.rows), Tile(1, 4, 1, 1, 32)),
         (dims.at_least(64, kernel.rows), Tile(4, 4, 4, 1, 16)),
-        (1, Tile(8, 8, 4, 1, 4, 64)),
+        (1, Tile(8, 8, 4, 1, 4, 32)),
     ]
     return [option for option in options if option[0] != 0]

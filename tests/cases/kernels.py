@@ -1,0 +1,148 @@
+"""Each kind of kernel at vector widths 4, 2 and 1, with sizes that leave tails, and the fusion that is promised."""
+
+import numpy as np
+from onnx import TensorProto
+
+from tests.cases.build import case, f16, f32, i8, i32, i64, node, noise, one, ramp, u8
+
+# Sizes whose vector widths are 4, 2 and 1.
+WIDTHS = {4: 24, 2: 10, 1: 7}
+
+
+def pointwise():
+    chain = [
+        node("Mul", "x row", "a"),
+        node("Add", "a column", "b"),
+        node("Tanh", "b", "c"),
+        node("Transpose", "c", "y"),
+    ]
+    for width, size in WIDTHS.items():
+        feed = {"x": noise(5, size), "row": noise(size), "column": noise(5, 1)}
+        yield case(f"x{width}", chain, feed).expect(max_dispatches=1)
+        for name, make in {"float16": f16, "int8": i8, "uint8": u8}.items():
+            a, b = (make(abs(noise(*shape) * 40).clip(0, 127)) for shape in ((3, size), (size,)))
+            yield one(f"{name}-x{width}", "Mul", {"a": a, "b": b})
+        yield one(f"bool-x{width}", "Less", {"a": noise(3, size), "b": noise(size)})
+    feeds = [
+        {"x": noise(rows, size), "row": noise(size), "column": noise(rows, 1)}
+        for rows, size in ((2, 8), (3, 5), (0, 4))
+    ]
+    yield case("symbolic", chain, *feeds).expect(max_compiles=1, max_dispatches=1)
+    yield case("unfused", chain, feeds[0]).expect(optimise=False)
+    yield case("deep-chain", [node("Sin", f"v{k}", f"v{k + 1}") for k in range(60)], {"v0": noise(8)})
+
+
+def rows():
+    norm = [
+        node("Add", "x skip", "sum"),
+        node("LayerNormalization", "sum scale bias", "normal"),
+        node("Relu", "normal", "y"),
+    ]
+    for size in (*WIDTHS.values(), 384, 1030, 9001):
+        const = {"scale": noise(size), "bias": noise(size, seed=1)}
+        feed = {"x": noise(5, size), "skip": noise(5, size, seed=1)}
+        yield case(f"norm-{size}", norm, feed, const=const).expect(max_dispatches=1)
+    for width, size in WIDTHS.items():
+        yield one(f"sum-of-lanes-x{width}", "ReduceSum", {"x": ramp(3, size)}, {"axes": i64([1])}, exact=True)
+        for length in (3, 300):
+            x = noise(2, length, size)
+            yield one(f"across-{length}-x{width}", "Softmax", {"x": x}, axis=1).expect(max_dispatches=1)
+            yield one(f"max-across-{length}-x{width}", "ReduceMax", {"x": x}, {"axes": i64([1])}, keepdims=0)
+    feeds = [{"x": noise(*shape)} for shape in ((3, 8), (1, 1), (2, 333))]
+    yield case("symbolic", [node("Softmax", "x", "y")], *feeds).expect(max_compiles=1, max_dispatches=1)
+    yield one("split-axes", "ReduceMean", {"x": noise(3, 4, 5, 6)}, {"axes": i64([0, 2])})
+    yield one("everything", "ReduceMin", {"x": noise(33, 65)}, keepdims=0)
+    yield one("int64", "ReduceSum", {"x": i64(noise(4, 40) * 2**40)}, {"axes": i64([1])})
+    yield one("int32-product", "ReduceProd", {"x": i32(ramp(4, 6) % 3 + 1)}, {"axes": i64([0])})
+
+
+def matmul():
+    layer = [node("MatMul", "x w", "h"), node("Add", "h bias", "b"), node("Gelu", "b", "g"), node("Add", "g skip", "y")]
+    for depth, columns in ((24, 10), (10, 7), (7, 24), (200, 72)):
+        const = {"w": noise(depth, columns), "bias": noise(columns)}
+        feeds = [{"x": noise(count, depth), "skip": noise(count, columns)} for count in (1, 5, 70)]
+        yield case(f"{depth}x{columns}", layer, *feeds, const=const).expect(max_dispatches=1, max_compiles=1)
+    product = [node("MatMul", "a b", "y")]
+    sizes = ((1, 9, 3), (33, 17, 65), (4, 1, 1))
+    yield case("all-symbolic", product, *({"a": noise(m, k), "b": noise(k, n)} for m, k, n in sizes)).expect(
+        max_compiles=1
+    )
+    yield case("broadcast", product, {"a": noise(2, 1, 5, 6), "b": noise(3, 6, 4)})
+    yield case("vectors", product, {"a": noise(6), "b": noise(6, seed=1)})
+    yield case("vector-batch", product, {"a": noise(6), "b": noise(2, 6, 3)})
+    yield case("float16", product, {"a": f16(noise(5, 6)), "b": f16(noise(6, 7))})
+    for name, make in {"int32": i32, "int64": i64}.items():
+        yield case(name, product, {"a": make(noise(5, 6) * 9), "b": make(noise(6, 7) * 9)})
+    infinite = noise(3, 5)
+    infinite[0, 4] = np.inf
+    yield case("infinity-beside-the-tail", product, {"a": infinite, "b": noise(5, 3)})
+    permuted = [
+        node("MatMul", "x w", "h"),
+        node("Reshape", "h heads", "r"),
+        node("Transpose", "r", "y", perm=[1, 2, 0]),
+    ]
+    const = {"w": noise(8, 12), "heads": i64([5, 3, 4])}
+    yield case("permuted-store", permuted, {"x": noise(5, 8)}, const=const).expect(max_dispatches=1)
+    siblings = [*(node("MatMul", f"x w{k}", f"h{k}") for k in range(3)), node("Sum", "h0 h1 h2", "y")]
+    const = {f"w{k}": noise(8, 12, seed=k) for k in range(3)}
+    yield case("siblings", siblings, {"x": noise(5, 8)}, const=const).expect(max_dispatches=2)
+    yield one(
+        "gemm", "Gemm", {"a": noise(6, 5)}, {"b": noise(7, 6), "c": noise(7)}, alpha=0.5, beta=2.0, transA=1, transB=1
+    )
+
+
+def _quantised(name, depth, columns, bits, block, zeros=None, dtype=f32):
+    rng, blocks = np.random.default_rng(depth), -(-depth // block)
+    const = {
+        "b": u8(rng.integers(0, 256, (columns, blocks, block * bits // 8))),
+        "scales": dtype(noise(columns, blocks)),
+    }
+    if zeros:
+        packed = u8(rng.integers(0, 256, (columns, -(-blocks * bits // 8))))
+        const["zeros"] = packed if zeros == "packed" else dtype(noise(columns, blocks) + 8)
+    attributes = {"domain": "com.microsoft", "K": depth, "N": columns, "bits": bits, "block_size": block}
+    product = node("MatMulNBits", " ".join(["a", *const]), "y", **attributes)
+    feeds = [{"a": dtype(noise(count, depth))} for count in (1, 37)]
+    return case(name, [product], *feeds, const=const).expect(max_dispatches=1, max_compiles=1)
+
+
+def four_bit():
+    for width, columns in WIDTHS.items():
+        yield _quantised(f"x{width}", 96, columns, 4, 32)
+    yield _quantised("ragged", 45, 8, 4, 16, "packed")
+    yield _quantised("float-zeros", 64, 8, 4, 32, "float")
+    yield _quantised("float16", 64, 12, 4, 32, dtype=f16)
+    yield _quantised("two-bits", 64, 8, 2, 32)
+    yield _quantised("eight-bits", 64, 8, 8, 32, "packed")
+    const = {"table": u8(ramp(6, 32) * 7 % 256), "scales": noise(6, 2)}
+    lookup = node("GatherBlockQuantized", "table ids scales", "y", domain="com.microsoft", bits=4, block_size=32)
+    found = case("gather", [lookup], {"ids": i64([[5, 0, -1]])}, const=const)
+    found.model.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT
+    yield found
+
+
+def convolution():
+    def layer(name, x, w, **attributes):
+        nodes = [node("Conv", "x w b", "c", **attributes), node("Relu", "c", "y")]
+        return case(name, nodes, {"x": noise(*x)}, const={"w": noise(*w), "b": noise(w[0])}).expect(max_dispatches=1)
+
+    for width, channels in WIDTHS.items():
+        yield layer(f"x{width}", (2, channels, 7, 6), (channels, channels, 3, 3), pads=[1, 1, 1, 1])
+        yield layer(f"depthwise-x{width}", (2, channels, 7, 6), (channels, 1, 3, 3), group=channels, pads=[1, 0, 1, 2])
+    yield layer("strided-dilated", (1, 3, 17, 12), (8, 3, 3, 2), strides=[2, 3], dilations=[2, 1], pads=[2, 0, 1, 1])
+    yield layer("same-lower", (1, 4, 9, 8), (4, 4, 2, 4), strides=[2, 1], auto_pad="SAME_LOWER")
+    yield layer("grouped", (2, 8, 5, 5), (12, 4, 3, 3), group=2).expect(max_dispatches=2)
+    yield layer("multiplier", (1, 4, 9, 9), (8, 1, 7, 7), group=4, pads=[3, 3, 3, 3])
+    yield layer("1d", (2, 5, 33), (6, 5, 4))
+    yield layer("3d", (1, 2, 4, 5, 6), (3, 2, 2, 2, 3), pads=[1, 0, 1, 0, 1, 0])
+    block = [
+        node("Conv", "x w", "a", pads=[1, 1, 1, 1]),
+        node("Conv", "a depthwise", "b", group=8, pads=[1, 1, 1, 1]),
+        node("Conv", "b v", "c"),
+        node("Add", "c a", "d"),
+        node("MaxPool", "d", "e", kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]),
+        node("GlobalAveragePool", "e", "y"),
+    ]
+    const = {"w": noise(8, 3, 3, 3), "depthwise": noise(8, 1, 3, 3), "v": noise(8, 8, 1, 1)}
+    feeds = [{"x": noise(*shape)} for shape in ((1, 3, 9, 9), (2, 3, 6, 11))]
+    yield case("symbolic-block", block, *feeds, const=const).expect(max_dispatches=5, max_compiles=1)
