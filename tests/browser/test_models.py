@@ -40,7 +40,7 @@ def test_model(cases, api, case):
 
 @pytest.mark.slow
 def test_the_decoder_writes_what_onnxruntime_writes(page, server):
-    tokenizer = Tokenizer.from_file(str(MODELS / "smol.tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(MODELS / "smol.tokenizer.json")).compile()
     prompt = list(tokenizer.encode("The capital of France is").ids)
     source = GREEDY_DECODING.format(cache=SMOL_CACHE, url=f"{server.url}/models/smol_q4.onnx", prompt=prompt, count=6)
     text = page.evaluate("source => onnxide.runPython(source)", source)

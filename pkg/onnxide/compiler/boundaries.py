@@ -7,7 +7,7 @@ from onnxide.ir import dims, scalar
 from onnxide.ir.control import arms_of
 from onnxide.ir.graph import Graph, Tensor
 
-COMPUTED = ("generate", "packed", "reduce", "scan", "matmul", "attention", "append")
+COMPUTED = ("generate", "packed", "reduce", "scan", "scatter", "matmul", "attention", "append")
 
 
 def isolate_outputs(graph: Graph) -> None:

@@ -50,7 +50,7 @@ class Slots:
         dying: dict[int, list[int]] = {}
         for position, item in enumerate(items):
             for k in touched(self._graph, item)[1]:
-                if k not in self._kept and not self._graph.tensors[k].dtype.on_host:
+                if k not in self._kept and k not in self._slots and not self._graph.tensors[k].dtype.on_host:
                     self._take(k)
                     dying.setdefault(len(items) if k in outputs else last[k], []).append(self[k])
             for arm in arms_of(item) if isinstance(item, Tensor) else ():

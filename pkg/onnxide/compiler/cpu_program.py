@@ -23,7 +23,7 @@ MOST_GRAPHS = 8
 class _Compiled:
     def __init__(self, model: Model, feeds: Mapping[str, FeedInfo] | None, options: Options) -> None:
         with poly.compilation():
-            self.lowered = lower(model, feeds, Target(), options)
+            self.lowered = lower(model, feeds, Target(numpy=True), options)
         prune(self.lowered.graph)
         self.interpreter = Interpreter(self.lowered.graph)
 

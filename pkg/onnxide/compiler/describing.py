@@ -54,6 +54,25 @@ class Describer:
             kernel, tuple(self._reads), tuple(group.root.id for group in groups), tuple(sorted(self._members))
         )
 
+    def scatter(self, group: Group) -> list[Launch]:
+        """One launch copies the base, and the next updates it."""
+        x, launches = group.root, list[Launch]()
+        base, positions, updates = x.inputs
+        self._members, self._computed = group.members, {}
+        for k in (base, updates):
+            self._reads, self._values = {}, {}
+            [count] = self._graph.tensors[k].shape
+            index = (dims.variable("element", count),)
+            kernel: kernels.Kernel
+            if not launches:
+                stores = (Store(x.dtype, index[0], self._element(k, index)),)
+                kernel = kernels.Pointwise(self._read_types(), stores, count)
+            else:
+                stores = (Store(x.dtype, scalar.as_index(self._element(positions, index)), self._element(k, index)),)
+                kernel = kernels.Scatter(self._read_types(), stores, count, x.size, x.params)
+            launches.append(Launch(kernel, tuple(self._reads), (x.id,), tuple(sorted(group.members))))
+        return launches
+
     def _value(self, k: int, dtype: DType, index: Shape) -> Expr:
         found = self._computed.get(k, self._values.get((k, index)))
         if found is None:

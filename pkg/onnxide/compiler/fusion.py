@@ -129,6 +129,8 @@ class _Fusion:
         use = Use(dims.axes(shape), False, 0)
         if x.kind in TEMPLATES:
             group.template, group.order = x, tuple(range(x.rank))
+        elif x.kind == "scatter":
+            group.template = x  # so that it takes in no other
         elif x.kind == "reduce":
             self._reduces(group, x, use)
         self._expand(group, x, [use])
@@ -207,6 +209,10 @@ class _Fusion:
 
     def _expand(self, group: Group, x: Tensor, uses: list[Use]) -> None:
         """Notes what the group reads by way of `x`."""
+        if x.kind == "scatter":
+            for k in x.inputs:
+                self._use(group, k, Use(dims.axes(self._graph.tensors[k].shape), False, 0))
+            return
         if x.kind in TEMPLATES:
             for position, (k, index) in enumerate(
                 zip(x.inputs[: 3 if x.kind == "attention" else 2], hook_indices(self._graph, x).values(), strict=False)
@@ -233,7 +239,9 @@ class _Fusion:
         rewriter = scalar.Rewriter(mapping)
         for load in expr.loads:
             k, index = load.data
-            repeated = use.repeated or dims.typical(count) > dims.typical(self._graph.tensors[k].size)
+            repeated = (
+                use.repeated or scalar.searches(expr) or dims.typical(count) > dims.typical(self._graph.tensors[k].size)
+            )
             self._use(group, k, Use(tuple(map(rewriter.dim, index)), repeated, use.depth))
 
     def _use(self, group: Group, k: int, use: Use) -> None:
@@ -245,6 +253,8 @@ class _Fusion:
 
 def _cost(expr: Expr) -> int:
     """Choosing between loads by position, as padding and joining do, is not arithmetic."""
+    if scalar.searches(expr):
+        return DEEPEST
     if not expr.args:
         return len(expr.loads) - 1 if expr.op == "load" else 0
     steps = [x for x in scalar.walk(expr) if x.args and (x.loads or x.dtype.is_float)]

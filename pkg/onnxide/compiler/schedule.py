@@ -47,7 +47,10 @@ def schedule(
             hosted.clear()
 
         for x in (graph.tensors[k] for k in graph.blocks[number] if not graph.tensors[k].static):
-            if x.id in groups:
+            if x.id in groups and x.kind == "scatter":
+                flush()
+                items.extend(describer.scatter(groups[x.id]))
+            elif x.id in groups:
                 if not _can_share(launching, groups[x.id], bindings):
                     flush()
                 launching.append(groups[x.id])

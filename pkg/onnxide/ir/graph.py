@@ -69,6 +69,7 @@ class Stored:
 class Target:
     """What lowering may rely on."""
 
+    numpy: bool = False  # all of it runs on the host, so a host call costs nothing
     attention: bool = False  # it has a template; otherwise attention is spelled out
     speculation: bool = False  # it can run on an assumption and check that afterwards
     speculate: bool = False  # and should

@@ -52,6 +52,15 @@ class Pointwise(Kernel):
 
 
 @dataclass(frozen=True)
+class Scatter(Kernel):
+    """For each "element", combines its store's value by `op` into a buffer of `size` that is already filled."""
+
+    count: Dim
+    size: Dim
+    op: str
+
+
+@dataclass(frozen=True)
 class Rows(Kernel):
     """Reductions over "column" for each "row". Each may use those before it, and the stores all of them."""
 

@@ -114,6 +114,7 @@ class Expr:
 Operand: TypeAlias = Expr | Poly | int | float
 
 _exprs: dict[tuple[str, DType, tuple[Expr, ...], Any], Expr] = table()
+_probes: dict[int, Dim] = table()
 
 
 def _intern(op: str, dtype: DType, args: tuple[Expr, ...], data: Any, key: Any) -> Expr:
@@ -179,6 +180,19 @@ def as_index(x: Operand, size: Dim | None = None) -> Dim:
     return 0 if size == 1 else atom("value", cast(x, INT32), size)
 
 
+def bisect(count: Dim, holds: Callable[[Dim], Expr]) -> Dim:
+    """How many leading positions of [0, count) pass a test that, once failed, fails for all later ones."""
+    if count in (0, 1):
+        return as_index(cast(holds(0), INT32), 2) if count else 0
+    probe = _probes[len(_probes)] = dims.variable(f"probe{len(_probes)}", count)
+    return atom("value", _build("bisect", INT32, (holds(probe), from_dim(probe), from_dim(count))), count + 1)
+
+
+def searches(x: Expr) -> bool:
+    """Whether it has a `bisect`, whose loads are made many times."""
+    return any(each.kind == "variable" and each.args[0].startswith("probe") for each in x.inputs)
+
+
 def _lift(x: Operand, dtype: DType) -> Expr:
     return x if isinstance(x, Expr) else from_dim(x, dtype) if isinstance(x, Poly) else const(x, dtype)
 
@@ -235,6 +249,8 @@ _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "shl": 0, "shr": 0, "or": 0,
 
 def _simplify(op: str, dtype: DType, args: tuple[Expr, ...]) -> Expr | None:
     first, last = args[0], args[-1]
+    if op == "bisect":
+        return None
     if all(arg.op == "const" for arg in args):
         with np.errstate(all="ignore"):
             values = (np.asarray(arg.data, arg.dtype.numpy) for arg in args)

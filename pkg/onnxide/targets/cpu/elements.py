@@ -31,6 +31,7 @@ class Elements:
     def __init__(self, shape: tuple[int, ...], symbols: Mapping[str, int], tensor: Callable[[int], Array]) -> None:
         self._shape, self._symbols, self._tensor = shape, symbols, tensor
         self._done: dict[Expr, Any] = {}
+        self._probes: dict[Atom, Any] = {}
 
     def __call__(self, x: Expr) -> Any:
         if x not in self._done:
@@ -38,13 +39,26 @@ class Elements:
                 self._done[x] = np.asarray(x.data, x.dtype.numpy)
             elif x.op == "dim":
                 self._done[x] = np.asarray(self._index(x.data), x.dtype.numpy)
+            elif x.op == "bisect":
+                self._done[x] = self._bisect(*x.args)
             elif x.op == "load":
                 self._done[x] = np.asarray(self._load(self._tensor(x.data[0]), x.data[1]), x.dtype.numpy)
             else:
                 self._done[x] = scalar_numpy.apply(x.op, x.dtype, *map(self, x.args))
         return self._done[x]
 
+    def _bisect(self, holds: Expr, probe: Expr, count: Expr) -> Any:
+        variable, low, high = probe.data.atom, np.zeros((), np.int32), self(count)
+        for _ in range(int(high).bit_length()):
+            middle = self._probes[variable] = (low + high) // 2
+            self._done = {x: value for x, value in self._done.items() if variable not in x.inputs}
+            passed = self(holds) & (low < high)
+            low, high = np.where(passed, middle + 1, low), np.where(passed, high, middle)
+        return low
+
     def _leaf(self, leaf: Atom) -> Any:
+        if leaf in self._probes:
+            return self._probes[leaf].astype(np.int64)
         if leaf.kind == "symbol":
             return np.int64(self._symbols.get(leaf.args[0], 0))
         if leaf.kind == "value":
@@ -75,7 +89,7 @@ class Elements:
                 if not moving:
                     first += coefficient
                     continue
-                if len(moving) > 1 or moving[0].kind != "variable":
+                if len(moving) > 1 or moving[0].kind != "variable" or moving[0] in self._probes:
                     return None
                 reach = coefficient * (self._shape[_axis(moving[0])] - 1)
                 below, above = below + min(reach, 0), above + max(reach, 0)

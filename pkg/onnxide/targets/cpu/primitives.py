@@ -27,6 +27,8 @@ def compute(x: Tensor, symbols: Mapping[str, int], tensor: Callable[[int], Array
             values = np.broadcast_to(Elements(shape, symbols, tensor)(x.expr), shape)
             return np.ascontiguousarray(values) if x.kind == "packed" else values
         first = tensor(x.inputs[0]).astype(wide, copy=False)
+        if x.kind == "scatter":
+            return _scatter(x.params, first, tensor(x.inputs[1]), tensor(x.inputs[2]))
         if x.kind == "matmul":
             return np.asarray(first @ tensor(x.inputs[1]).astype(wide, copy=False))
         operation = scalar_numpy.OPERATIONS[x.params if x.kind == "scan" else x.params.op]
@@ -37,6 +39,17 @@ def compute(x: Tensor, symbols: Mapping[str, int], tensor: Callable[[int], Array
         exact = np.dtype(np.float64) if x.dtype.is_float and x.params.op == "add" else wide
         start = scalar.neutral(x.params.op, x.dtype).data
         return np.asarray(operation.reduce(first, x.params.axes, exact, keepdims=True, initial=start), wide)
+
+
+def _scatter(op: str, base: Array, positions: Array, updates: Array) -> Array:
+    result, inside = base.copy(), (positions >= 0) & (positions < base.size)
+    if op == "set":
+        result[positions[inside]] = updates[inside]
+    else:
+        operation = scalar_numpy.OPERATIONS[op]
+        assert isinstance(operation, np.ufunc)
+        operation.at(result, positions[inside], updates[inside])
+    return result
 
 
 def compute_static(graph: Graph, x: Tensor) -> Array:

@@ -2,7 +2,7 @@
 
 from onnxide.ir import kernels
 from onnxide.ir.poly import Dim
-from onnxide.targets.wgsl import attention, matmul, pointwise, rows, scan
+from onnxide.targets.wgsl import attention, matmul, pointwise, rows, scan, scatter
 from onnxide.targets.wgsl.shader import Shader, Variant
 
 __all__ = ["Variant", "emit"]
@@ -14,6 +14,8 @@ def emit(kernel: kernels.Kernel, limits: kernels.Limits, uniforms: dict[Dim, int
     match kernel:
         case kernels.Pointwise():
             return pointwise.emit(kernel, shader)
+        case kernels.Scatter():
+            return scatter.emit(kernel, shader)
         case kernels.Rows():
             return rows.emit(kernel, shader)
         case kernels.Scan():

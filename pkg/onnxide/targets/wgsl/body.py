@@ -28,6 +28,7 @@ class Usage:
     reads: dict[int, set[tuple[int, bool]]] = field(default_factory=dict)
     writes: dict[int, int] = field(default_factory=dict)
     uniforms: int = 0
+    atomic: bool = False
 
 
 class Body(Printer):
@@ -96,6 +97,18 @@ class Body(Printer):
             return f"select({args[0]} / {args[1]}, {own}(), {args[1]} == {own}())"
         return common_operation(x, args) or f"{x.op}({', '.join(args)})"
 
+    def _value(self, x: Expr) -> str:
+        if x.op != "bisect":
+            return super()._value(x)
+        holds, probe, count = x.args
+        self._count += 1
+        low, high, middle = f"low{self._count}", f"high{self._count}", self.dim(probe.data)
+        self.line(f"var {low} = 0u; var {high} = u32({self.value(count)});")
+        with self.block(f"while ({low} < {high})"):
+            self.line(f"let {middle} = ({low} + {high}) / 2u;")
+            self.line(f"if ({self.value(holds)}) {{ {low} = {middle} + 1u; }} else {{ {high} = {middle}; }}")
+        return self.named(f"i32({low})", x.dtype)
+
     def register(self, name: str, dtype: DType) -> Expr:
         """A variable of the function that holds a vector."""
         return scalar.load(name, dtype, (self.lane,)) if self.width > 1 else scalar.local(name, dtype)
@@ -132,7 +145,7 @@ class Body(Printer):
             return self.vector(plainer)
         if x.op == "load" and self._aligned(x.data[1][0]):
             return self.named(self.load(x, self.width), x.dtype)
-        if x.args and all(arg.dtype.itemsize < 8 for arg in x.args):
+        if x.args and x.op != "bisect" and all(arg.dtype.itemsize < 8 for arg in x.args):
             return self.named(self.operation(x, [self.vector(arg) for arg in x.args], self.width), x.dtype)
         return self.named(vector(x.dtype, [self.value(at(x)) for at in self._lanes]), x.dtype)
 

@@ -62,8 +62,12 @@ def _unpacked(dtype: DType, width: int) -> str:
     return vector(dtype.wide, [f"{field} != 0u" if dtype is BOOL else f"i32({field})" for field in fields])
 
 
-def declare_output(number: int, binding: int, dtype: DType, width: int) -> list[str]:
-    """A narrow type is written as its bits. Threads that share a word change only their own part of it."""
+def declare_output(number: int, binding: int, dtype: DType, width: int | None, atomic: bool) -> list[str]:
+    """A narrow type is written as its bits. Threads that share a word change only their own part of it.
+    With no width, the kernel addresses the buffer itself."""
+    declaration = f"@group(0) @binding({binding}) var<storage, read_write> output{number}"
+    if width is None:
+        return [f"{declaration}: array<{'atomic<u32>' if atomic else type_name(_units(dtype, 1)[0])}>;"]
     unit, count = _units(dtype, width)
     name, bits, shared = f"output{number}", 8 * dtype.itemsize, width * dtype.itemsize < 4
     if dtype.itemsize >= 4:
@@ -83,6 +87,6 @@ def declare_output(number: int, binding: int, dtype: DType, width: int) -> list[
             )
     element = "atomic<u32>" if shared else type_name(unit, count)
     return [
-        f"@group(0) @binding({binding}) var<storage, read_write> {name}: array<{element}>;",
+        f"{declaration}: array<{element}>;",
         f"fn write{number}(i: u32, value: {type_name(unit, width)}) {{ {body} }}",
     ]

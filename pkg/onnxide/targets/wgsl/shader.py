@@ -31,11 +31,11 @@ class Shader:
     """Hooks are written once and shared by all of a kernel's variants."""
 
     def __init__(self, kernel: Kernel, uniforms: dict[Dim, int]) -> None:
-        self._kernel, self._uniforms, self._usage = kernel, uniforms, Usage()
+        self._kernel, self._uniforms, self.usage = kernel, uniforms, Usage()
         self._functions: list[str] = []
 
     def body(self, width: int = 1) -> Body:
-        return Body(self._uniforms, self._usage, width)
+        return Body(self._uniforms, self.usage, width)
 
     def function(self, name: str, indices: Sequence[str], body: Body, returns: str = "", extra: str = "") -> None:
         parameters = ", ".join([*(f"{index}: u32" for index in indices), *filter(None, [extra])])
@@ -54,7 +54,7 @@ class Shader:
         return body
 
     def source(self, name: str, main: Body, threads: int, shared: Sequence[str] = ()) -> str:
-        kernel, usage = self._kernel, self._usage
+        kernel, usage = self._kernel, self.usage
         head = [f"// {name}"]
         if usage.uniforms:
             head.append(f"@group(0) @binding(0) var<uniform> sizes: array<vec4u, {-(-usage.uniforms // 4)}>;")
@@ -62,7 +62,7 @@ class Shader:
             head += buffers.declare_input(number, 1 + number, dtype, usage.reads.get(number, set()))
         for number, store in enumerate(kernel.stores):
             head += buffers.declare_output(
-                number, 1 + len(kernel.reads) + number, store.dtype, usage.writes.get(number, 1)
+                number, 1 + len(kernel.reads) + number, store.dtype, usage.writes.get(number), usage.atomic
             )
         entry = f"@compute @workgroup_size({threads})\nfn main({_BUILTINS}) {{"
         text = "\n\n".join(
