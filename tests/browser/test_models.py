@@ -41,10 +41,10 @@ def test_model(cases, api, case):
 @pytest.mark.slow
 def test_the_decoder_writes_what_onnxruntime_writes(page, server):
     tokenizer = Tokenizer.from_file(str(MODELS / "smol.tokenizer.json")).compile()
-    prompt = list(tokenizer.encode("The capital of France is").ids)
+    prompt = list(tokenizer.encode("Monday, Tuesday, Wednesday,").ids)
     source = GREEDY_DECODING.format(cache=SMOL_CACHE, url=f"{server.url}/models/smol_q4.onnx", prompt=prompt, count=6)
     text = page.evaluate("source => onnxide.runPython(source)", source)
 
     replay = Workload("text", MODELS / "smol_q4.onnx", decoding("smol_q4", text[:-1], len(prompt)), SMOL_CACHE)
     assert text[len(prompt) :] == [np.argmax(outputs["logits"][0, -1]) for outputs in replay.expected()]
-    assert "Paris" in tokenizer.decode(text)
+    assert "Thursday, Friday" in tokenizer.decode(text)
