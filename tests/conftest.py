@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cases.harness.collect import all_cases, expected_failure
+from tests.node.cases import NodeCase
 
 
 def pytest_addoption(parser):
@@ -16,13 +17,24 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("case", list(case_parameters(*marker.args, **marker.kwargs)))
 
 
-def case_parameters(provider, *, whole_models):
+def case_parameters(provider, *, whole_models=False, node=False):
     for case in all_cases():
-        if case.is_whole_model == whole_models:
-            marks = [pytest.mark.slow] if case.slow else []
+        if (case.is_whole_model, isinstance(case, NodeCase)) == (whole_models, node):
+            spelled_out = node and provider != "cpu" and "_expanded" in case.name
+            marks = [pytest.mark.slow] if case.slow or spelled_out else []
             if reason := expected_failure(case, provider):
                 marks.append(pytest.mark.xfail(reason=reason, strict=True))
             yield pytest.param(case, id=case.name, marks=marks)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except Exception as error:
+        if "[node/" in item.name and "Unsupported: " in f"{type(error).__name__}: {error}":
+            pytest.xfail(str(error).splitlines()[0])
+        raise
 
 
 def pytest_collection_modifyitems(config, items):

@@ -13,6 +13,12 @@ def test_webgpu(cases, api, case):
     assert_no_faults(cases.faults(case, api))
 
 
+@pytest.mark.cases("webgpu", node=True)
+@pytest.mark.parametrize("api", ["js", pytest.param("python", marks=pytest.mark.slow)])
+def test_node(cases, api, case):
+    assert_no_faults(cases.faults(case, api))
+
+
 @pytest.mark.slow
 @pytest.mark.cases("cpu", whole_models=False)
 def test_cpu_under_pyodide(cases, case):

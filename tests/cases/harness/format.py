@@ -1,8 +1,10 @@
 """A test case as data: a workload, and what must hold of it besides agreeing with onnxruntime."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tools.harness import agreement
 from tools.harness.workload import Workload
 
 
@@ -36,6 +38,12 @@ class Case(Workload):
     def expect(self, **fields) -> "Case":
         """A copy with some fields set: `case(...).expect(max_dispatches=1)`."""
         return replace(self, **fields)
+
+    def disagreements(self, actual, expected, place: str) -> Iterator[str]:
+        return agreement.disagreements(actual, expected, place, exact=self.exact)
+
+    def may_run_on_cpu(self, op: str) -> bool:
+        return op in self.cpu_ops
 
     @property
     def warm_limits(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from tests.cases.harness.format import Case
-from tools.harness.agreement import disagreements, picks_other_token
+from tools.harness.agreement import picks_other_token
 
 
 def faults(case: Case, observed: dict, provider: str) -> list[str]:
@@ -33,7 +33,7 @@ def wrong_answers(case: Case, outputs: list[dict]) -> Iterator[str]:
     for run, (actual, expected) in enumerate(zip(outputs, case.expected(), strict=True), 1):
         if run < len(outputs):  # carried outputs are read back after the last run only
             expected = {name: value for name, value in expected.items() if name not in case.carry}
-        wrong = list(disagreements(actual, expected, f"run {run}, output", exact=case.exact))
+        wrong = list(case.disagreements(actual, expected, f"run {run}, output"))
         yield from wrong
         if not wrong and "logits" in expected and picks_other_token(actual["logits"], expected["logits"]):
             yield f"run {run}: the logits pick another token"
@@ -41,7 +41,7 @@ def wrong_answers(case: Case, outputs: list[dict]) -> Iterator[str]:
 
 def misplaced_nodes(case: Case, placement: list[dict]) -> Iterator[str]:
     on_cpu = [entry for entry in placement if entry["provider"] == "cpu"]
-    if strays := sorted({entry["op"] for entry in on_cpu} - set(case.cpu_ops)):
+    if strays := sorted({entry["op"] for entry in on_cpu if not case.may_run_on_cpu(entry["op"])}):
         yield f"on the CPU: {strays}"
     forced = case.provider_options.get("forceCpuNodeNames", [])
     if ignored := sorted(set(forced) - {entry["node"] for entry in on_cpu}):

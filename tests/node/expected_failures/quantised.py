@@ -1,0 +1,7 @@
+"""Quantisation and attention."""
+
+EVERYWHERE: dict[str, str] = {}
+
+CPU: dict[str, str] = {}
+
+WEBGPU: dict[str, str] = {}
