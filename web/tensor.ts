@@ -3,6 +3,7 @@
 import { copyOf, elementCount, type HostTensor } from "../js_glue/elements";
 import { fault } from "../js_glue/errors";
 import { GpuTensor, type Value } from "../js_glue/tensor";
+import { packCodes, perUnit, unpackCodes } from "./packing";
 
 /** Where the browser has no Float16Array, float16 elements are given and returned as their bits. */
 const HalfArray = globalThis.Float16Array ?? Uint16Array;
@@ -21,6 +22,20 @@ const ARRAYS = {
   uint64: BigUint64Array,
   bool: Uint8Array,
   float16: HalfArray,
+  // These are given and returned as their bits.
+  bfloat16: Uint16Array,
+  float8e4m3fn: Uint8Array,
+  float8e4m3fnuz: Uint8Array,
+  float8e5m2: Uint8Array,
+  float8e5m2fnuz: Uint8Array,
+  float8e8m0: Uint8Array,
+  float6e2m3: Uint8Array,
+  float6e3m2: Uint8Array,
+  float4e2m1: Uint8Array,
+  int4: Int8Array,
+  uint4: Uint8Array,
+  int2: Int8Array,
+  uint2: Uint8Array,
 };
 
 type NumericType = keyof typeof ARRAYS;
@@ -58,18 +73,20 @@ function convert(type: string, data: Elements): TensorData {
   const given = classOf(data);
   const isTwin = (type === "float16" && given === "Uint16Array") || (type === "uint8" && given === "Uint8ClampedArray");
   if (given === array.name || isTwin) return data as TensorData;
-  if (!Array.isArray(data) || (type === "float16" && array === Uint16Array)) {
+  if (!Array.isArray(data) || (type.includes("float") && !array.name.includes("Float"))) {
     throw invalid(`The data of a ${type} tensor must be a ${array.name}, not ${given}`);
   }
   return Reflect.construct(array, [type === "int64" || type === "uint64" ? data.map(BigInt) : data]);
 }
 
-function checkDims(dims: readonly number[], size: number): void {
+/** `length` is that of the data, which for a packed type is less than the number of elements. */
+function checkDims(dims: readonly number[], length: number, each: number): void {
   if (!Array.isArray(dims) || !dims.every((dim) => Number.isSafeInteger(dim) && dim >= 0)) {
     throw invalid(`A tensor's dims must be an array of non-negative integers, not [${dims}]`);
   }
-  if (elementCount(dims) !== size) {
-    throw invalid(`A tensor with dims [${dims}] needs ${elementCount(dims)} elements, but has ${size}`);
+  const needed = Math.ceil(elementCount(dims) / each);
+  if (needed !== length) {
+    throw invalid(`A tensor with dims [${dims}] needs ${needed} ${each > 1 ? "bytes" : "elements"}, but has ${length}`);
   }
 }
 
@@ -77,7 +94,7 @@ function checkDims(dims: readonly number[], size: number): void {
 function dataOf({ type, data }: HostTensor): TensorData {
   if (Array.isArray(data)) return data;
   if (!Object.hasOwn(ARRAYS, type)) throw fault("Unsupported", `JavaScript has no array for tensors of type ${type}`);
-  return Reflect.construct(ARRAYS[type as NumericType], [data.buffer]);
+  return Reflect.construct(ARRAYS[type as NumericType], [packCodes(type, data).buffer]);
 }
 
 export class Tensor {
@@ -103,9 +120,9 @@ export class Tensor {
     const [type, data, dims] = typeof first === "string" ? [first, second, third] : [inferType(first), first, second];
     this.#data = convert(type, data as Elements);
     this.type = type as TensorType;
-    this.size = this.#data.length;
-    this.dims = (dims as number[] | undefined) ?? [this.size];
-    checkDims(this.dims, this.size);
+    this.dims = (dims as number[] | undefined) ?? [this.#data.length * perUnit(type)];
+    checkDims(this.dims, this.#data.length, perUnit(type));
+    this.size = elementCount(this.dims);
   }
 
   /** @internal Takes over the value. */
@@ -122,12 +139,13 @@ export class Tensor {
       #data in feed ? feed : new Tensor((feed as Tensor).type, (feed as Tensor).data, (feed as Tensor).dims);
     if (tensor.location === "none") throw invalid(`The feed '${name}' was disposed`);
     // Both can have changed since the tensor was made: dims by assignment, and data by a transfer.
-    checkDims(tensor.dims, tensor.#data?.length ?? tensor.size);
+    checkDims(tensor.dims, tensor.#data?.length ?? tensor.size, tensor.#data ? perUnit(tensor.type) : 1);
     const dims = [...tensor.dims];
     if (tensor.#view && !tensor.#data) return Object.assign(tensor.#view, { dims });
     const { type, data } = tensor;
     if (Array.isArray(data)) return { type, dims, data };
-    return { type, dims, data: new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength) };
+    const bytes = new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
+    return { type, dims, data: unpackCodes(type, bytes, elementCount(dims)) };
   }
 
   get location(): "cpu" | "gpu-buffer" | "none" {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
+TOLERANCES = {"bfloat16": 1e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
 
 
 def error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
@@ -27,7 +27,10 @@ def error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
 
 def disagreements(actual: Any, expected: Any, place: str, *, exact: bool = False) -> Iterator[str]:
     """Says how two values differ: tensors, or sequences and maps of them. `exact` allows floats no error."""
-    if isinstance(expected, list):
+    if expected is None:
+        if actual is not None:
+            yield f"{place}: expected no value, got {actual!r}"
+    elif isinstance(expected, list):
         if not isinstance(actual, list) or len(actual) != len(expected):
             yield f"{place}: expected a sequence of {len(expected)}, got {actual!r}"
             return
@@ -52,6 +55,8 @@ def _tensor_fault(actual: object, expected: NDArray[Any], exact: bool) -> str | 
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"expected {expected.dtype}{list(expected.shape)}, got {actual.dtype}{list(actual.shape)}"
     tolerance = 0 if exact else TOLERANCES.get(expected.dtype.name, 0)
+    if expected.dtype.name.startswith(("bfloat", "float4", "float6", "float8")):  # numpy does not know them as floats
+        actual, expected = actual.astype(np.float32), expected.astype(np.float32)
     if expected.dtype.kind != "f":
         wrong, summary = actual != expected, "not equal"
     else:

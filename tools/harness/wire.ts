@@ -1,5 +1,6 @@
 // JSON with tensors in it, as host and page exchange it. wire.py is its twin.
 
+import { packCodes, unpackCodes } from "../../web/packing";
 import type { Runtime, Tensor } from "./runtime";
 
 const ARRAYS: Record<string, new (buffer: ArrayBuffer) => ArrayBufferView> = {
@@ -15,23 +16,31 @@ const ARRAYS: Record<string, new (buffer: ArrayBuffer) => ArrayBufferView> = {
   float16: Float16Array,
   float32: Float32Array,
   float64: Float64Array,
+  bfloat16: Uint16Array,
+  int4: Int8Array,
+  int2: Int8Array,
 };
 
 export function hostTensor(runtime: Runtime, type: string, bytes: ArrayBuffer, dims: readonly number[]): Tensor {
-  const TypedArray = ARRAYS[type];
-  if (!TypedArray) throw new Error(`no typed array holds ${type}`);
+  const TypedArray = ARRAYS[type] ?? Uint8Array;
   return new runtime.Tensor(type, new TypedArray(bytes), dims);
 }
 
-export function bytesOf(view: ArrayBufferView): Uint8Array {
-  return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+export function bytesOf(view: ArrayBufferView): Uint8Array<ArrayBuffer> {
+  return new Uint8Array(view.buffer as ArrayBuffer, view.byteOffset, view.byteLength);
 }
 
 export function parse(runtime: Runtime, text: string): unknown {
   return JSON.parse(text, (_, value) => {
+    if (value?.["entries of a map"]) return new Map(value["entries of a map"]);
     if (!value?.tensor) return value;
     if (value.tensor === "string") return new runtime.Tensor("string", value.data, value.dims);
-    return hostTensor(runtime, value.tensor, Uint8Array.fromBase64(value.data).buffer, value.dims);
+    return hostTensor(
+      runtime,
+      value.tensor,
+      packCodes(value.tensor, Uint8Array.fromBase64(value.data)).buffer,
+      value.dims,
+    );
   });
 }
 
@@ -40,6 +49,11 @@ export function stringify(runtime: Runtime, root: unknown): string {
     if (value instanceof Map) return Object.fromEntries(value);
     if (!(value instanceof runtime.Tensor)) return value;
     const { type, dims, data } = value;
-    return { tensor: type, dims, data: Array.isArray(data) ? data : bytesOf(data).toBase64() };
+    const count = dims.reduce((product, dim) => product * dim, 1);
+    return {
+      tensor: type,
+      dims,
+      data: Array.isArray(data) ? data : unpackCodes(type, bytesOf(data), count).toBase64(),
+    };
   });
 }

@@ -41,7 +41,7 @@ def pack(array: Array, buffers: list[Any]) -> Header:
 def unpack(header: Header, buffers: Iterator[Any]) -> Array:
     """Copies a JavaScript buffer into a new array."""
     name, dims, *strings = header
-    array = np.empty(dims, BY_NAME[name].numpy)
+    array = np.empty(dims, BY_NAME[name].public)
     if strings:
         array.reshape(-1)[:] = strings[0]
     else:

@@ -8,7 +8,7 @@ from onnxide.compiler.lowering import check_supported, lower
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
 from onnxide.compiler.pruning import prune
-from onnxide.ir import poly
+from onnxide.ir import dtypes, poly
 from onnxide.ir.dtypes import Array
 from onnxide.ir.graph import Target
 from onnxide.ir.guards import NeedsFeeds
@@ -70,4 +70,7 @@ class CpuProgram:
             compiled = self._compile(described)
             symbols = compiled.symbols(described)
             assert symbols is not None
-        return compiled.interpreter.run(feeds, symbols)
+        raw = {name: feeds[name].view(x.dtype.numpy) for name, x in compiled.lowered.feeds.items()}
+        outputs = compiled.interpreter.run(raw, symbols)
+        types = {name: dtypes.BY_NAME[x.dtype.name].public for name, x in compiled.lowered.graph.outputs.items()}
+        return {name: array.view(types[name]) for name, array in outputs.items()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxide.errors import InvalidArgument, Unsupported
 from onnxide.ir import dims, dtypes
-from onnxide.ir.dtypes import BOOL, INT32, INT64, STRING, Array, DType
+from onnxide.ir.dtypes import BOOL, INT32, INT64, STRING, Array, Coded, DType
 from onnxide.ir.guards import NeedsFeeds
 from onnxide.ir.pointwise import TINY
 from onnxide.ir.poly import Dim, Shape
@@ -27,13 +27,20 @@ class Signature(NamedTuple):
 
 def describe(array: Array) -> FeedInfo:
     dtype = dtypes.of_array(array)
-    tiny = array.size <= TINY and (dtype.is_integer or dtype is BOOL)
+    tiny = array.size <= TINY and (dtype.is_integer or dtype is BOOL) and not isinstance(dtype, Coded)
     return FeedInfo(dtype.name, array.shape, tuple(map(int, array.ravel())) if tiny else None)
 
 
 def coerce(model: Model, name: str, value: Any) -> Array:
     """A feed as a C-contiguous array. Lists take the input's type; arrays keep their own, to be checked."""
     declared = model.feedable[name].dtype if name in model.feedable else None
+    if isinstance(declared, Coded):
+        if not isinstance(value, np.ndarray | np.generic):
+            raise InvalidArgument(
+                f"feed {name!r} must be an array of {declared}, or of its bits in {declared.raw.numpy}"
+            )
+        if value.dtype == declared.raw.numpy:
+            return np.asarray(value, order="C").view(declared.public)
     if not isinstance(value, np.ndarray | np.generic):
         try:
             guess = np.array(value)

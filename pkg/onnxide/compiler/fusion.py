@@ -153,7 +153,7 @@ class _Fusion:
             return False
         if x.static and not all(each.root.static for each in uses):
             # Arithmetic on weights is done once, at load, unless the result is larger, as dequantised weights are.
-            return traits.cost == 0 or _bytes(x) > sum(_bytes(self._graph.tensors[k]) for k in x.inputs)
+            return traits.cost == 0 or _bytes(x) > sum(_bytes(self._graph.tensors[k], packed=True) for k in x.inputs)
         if traits.cost == 0 and len(x.inputs) <= 1:
             return True
         if alone and not every[0].repeated:
@@ -268,5 +268,6 @@ def _cost(expr: Expr) -> int:
 _PLAIN = ("add", "sub", "mul", "neg", "cast", "select")
 
 
-def _bytes(x: Tensor) -> int:
-    return dims.typical(x.size) * x.dtype.itemsize
+def _bytes(x: Tensor, packed: bool = False) -> int:
+    """A coded type is packed in a weight, and wide once a kernel stores it."""
+    return dims.typical(x.size) * (x.dtype if packed else x.dtype.held).bits // 8

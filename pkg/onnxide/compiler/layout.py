@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
 
 def row_major(x: Tensor) -> Layout:
-    return Layout(x.dtype, x.shape, tuple(range(x.rank)))
+    return Layout(x.dtype.held, x.shape, tuple(range(x.rank)))
 
 
 def permuted(items: tuple[Item, ...], order: tuple[int, ...]) -> tuple[Item, ...]:

@@ -12,11 +12,11 @@ from onnxide.compiler.feeds import FeedInfo, signature
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
 from onnxide.errors import InvalidArgument, InvalidModel, OnnxideError, Unsupported
-from onnxide.ir.dtypes import Array
+from onnxide.ir import coding
 from onnxide.ir.graph import Graph, Stored, Target, Tensor
 from onnxide.ir.pointwise import TINY, constant, operand
 from onnxide.model import graph as onnx
-from onnxide.model.graph import Model, Weight
+from onnxide.model.graph import Initializer, Model, Packed, Weight
 from onnxide.ops import registry
 from onnxide.targets.cpu.primitives import compute_static
 
@@ -54,14 +54,19 @@ def lower(model: Model, feeds: Mapping[str, FeedInfo] | None, target: Target, op
     graph = Graph(target, compute_static, hints, values)
     lowering = _Lowering(model, graph, options)
     with graph.building():
-        fed = {name: graph.add(Tensor("feed", dtype, shape, params=name)) for name, (dtype, shape) in shapes.items()}
+        fed = {
+            name: graph.add(Tensor("feed", dtype.raw, shape, params=name)) for name, (dtype, shape) in shapes.items()
+        }
+        inputs = {name: coding.decoded(fed[name], dtype) for name, (dtype, _) in shapes.items()}
         try:
-            outputs = lowering.body(model.graph, ChainMap(), fed)
+            outputs = lowering.body(model.graph, ChainMap(), inputs)
         except InvalidArgument as error:
             sizes = ", ".join(f"{name} = {size}" for name, size in (hints or {}).items() if name in str(error))
             raise InvalidArgument(f"{error}, with {sizes}" if sizes else str(error)) from None
         graph.origin = -1
-        graph.outputs = {info.name: graph.tensors[operand(x)] for info, x in zip(model.outputs, outputs, strict=True)}
+        graph.outputs = {
+            info.name: graph.tensors[operand(coding.encoded(x))] for info, x in zip(model.outputs, outputs, strict=True)
+        }
     return Lowered(graph, fed, lowering.working)
 
 
@@ -81,7 +86,9 @@ class _Lowering:
             self._node(node, scope)
         return [scope[output.name] for output in source.outputs]
 
-    def _tensor(self, value: Array | Weight) -> Tensor:
+    def _tensor(self, value: Initializer) -> Tensor:
+        if isinstance(value, Packed):
+            return coding.unpacked(self._tensor(value.units), value.dtype, value.shape)
         if isinstance(value, np.ndarray):
             return constant(value)
         self._model.check_stored(value)
@@ -91,7 +98,7 @@ class _Lowering:
         return self._graph.add(Tensor("weight", value.dtype, value.shape, params=stored, static=True))
 
     def _attribute(self, value: Any, scope: ChainMap[str, Tensor]) -> Any:
-        if isinstance(value, np.ndarray | Weight):
+        if isinstance(value, np.ndarray | Weight | Packed):
             return self._tensor(value)
         if not isinstance(value, onnx.Graph):
             return value

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from onnxide.errors import InvalidModel
-from onnxide.ir import dims, scalar_numpy
+from onnxide.ir import dims, minifloats, scalar_numpy
 from onnxide.ir.bounds import nonnegative
-from onnxide.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType
+from onnxide.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Coded, DType
 from onnxide.ir.poly import NOTHING, Atom, Dim, Poly, Shape, atom, inputs_of, table
 
 PREDICATES = ("lt", "le", "eq", "isnan")
@@ -317,6 +317,8 @@ def select(condition: Expr, if_true: Operand, if_false: Operand) -> Expr:
 def cast(x: Operand, dtype: DType) -> Expr:
     """The value that ONNX's Cast gives, held in `dtype.wide`."""
     x = _lift(x, FLOAT32 if isinstance(x, float) else INT32)
+    if isinstance(dtype, Coded) and dtype.is_float:
+        return to_minifloat(x, dtype)
     if x.dtype is not dtype.wide:
         if dtype is BOOL:
             return ~equal(x, 0)
@@ -326,11 +328,16 @@ def cast(x: Operand, dtype: DType) -> Expr:
     return apply("round_half", x) if dtype is FLOAT16 else wrap(x, dtype)
 
 
+def to_minifloat(x: Expr, dtype: DType, saturate: bool = True, round_mode: str = "up") -> Expr:
+    """A cast to a coded float, with Cast's attributes."""
+    return minifloats.decode(minifloats.encode(cast(x, FLOAT32), dtype, saturate, round_mode), dtype)
+
+
 def wrap(x: Expr, dtype: DType) -> Expr:
     """Overflows the result of integer arithmetic as a narrow type does."""
     if not dtype.is_integer or dtype is dtype.wide:
         return x
-    spare = 32 - 8 * dtype.itemsize
+    spare = 32 - dtype.bits
     return (x << spare) >> spare if dtype.is_signed else x & (2 ** (32 - spare) - 1)
 
 
@@ -381,11 +388,11 @@ def power(base: Expr, exponent: Operand) -> Expr:
 
 
 def lowest(dtype: DType) -> Expr:
-    return const(-math.inf if dtype.is_float else dtype.is_integer and np.iinfo(dtype.numpy).min, dtype.wide)
+    return const(-math.inf if dtype.is_float else dtype.is_integer and dtype.range[0], dtype.wide)
 
 
 def highest(dtype: DType) -> Expr:
-    return const(math.inf if dtype.is_float else np.iinfo(dtype.numpy).max if dtype.is_integer else True, dtype.wide)
+    return const(math.inf if dtype.is_float else dtype.range[1] if dtype.is_integer else True, dtype.wide)
 
 
 def neutral(op: str, dtype: DType) -> Expr:

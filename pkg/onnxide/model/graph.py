@@ -34,6 +34,17 @@ class Weight:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+class Packed(NamedTuple):
+    """A tensor of a coded type, as a vector of unsigned integers that holds its codes end to end."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    units: Array | Weight
+
+
+Initializer = Array | Weight | Packed
+
+
 @dataclass(slots=True)
 class Node:
     name: str
@@ -51,7 +62,7 @@ class Node:
 class Graph:
     inputs: list[ValueInfo]
     outputs: list[ValueInfo]
-    initializers: dict[str, Array | Weight]
+    initializers: dict[str, Initializer]
     nodes: list[Node]  # each after those that it reads
     captures: set[str]  # the names that it reads from the graphs around it
 

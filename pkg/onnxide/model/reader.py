@@ -12,8 +12,21 @@ from google.protobuf.message import DecodeError
 
 from onnxide.errors import InvalidModel, Unsupported
 from onnxide.ir import dtypes
-from onnxide.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, STRING, UINT32, UINT64, Array
-from onnxide.model.graph import Graph, Model, Node, ValueInfo, Weight
+from onnxide.ir.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STRING,
+    UINT8,
+    UINT16,
+    UINT32,
+    UINT64,
+    Array,
+    Coded,
+    DType,
+)
+from onnxide.model.graph import Graph, Initializer, Model, Node, Packed, ValueInfo, Weight
 from onnxide.model.ordering import in_order, reads
 from onnxide.model.source import Source
 from onnxide.model.splitter import without_payloads
@@ -96,26 +109,36 @@ class _Reader:
                 return tuple(each.decode() for each in proto.strings)
         raise Unsupported(f"attribute {proto.name!r} of node {node!r} has type {proto.type}, which is not supported")
 
-    def tensor(self, proto: Any) -> Array | Weight:
+    def tensor(self, proto: Any) -> Initializer:
         dtype, shape = dtypes.of_code(proto.data_type), tuple(proto.dims)
         try:
             if any(size < 0 for size in shape):
                 raise ValueError("a size is negative")
-            if proto.data_location == 1 and dtype is not STRING:
-                return self.weight(proto, dtype, shape)
-            if dtype is STRING:
-                values = np.array([each.decode() for each in proto.string_data], object)
-            elif proto.HasField("raw_data"):
-                values = np.frombuffer(proto.raw_data, dtype.numpy)
-            elif dtype is FLOAT16:
-                values = np.array(proto.int32_data[:], np.uint16).view(np.float16)
-            else:
-                values = np.array(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data"))[:], dtype.numpy)
-            return values.reshape(shape)
+            return self.packed(proto, dtype, shape) if isinstance(dtype, Coded) else self.plain(proto, dtype, shape)
         except (ValueError, OverflowError) as error:
             raise InvalidModel(f"tensor {proto.name!r}, {dtype}{list(shape)}: {error}") from error
 
-    def weight(self, proto: Any, dtype: dtypes.DType, shape: tuple[int, ...]) -> Weight:
+    def plain(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array | Weight:
+        if proto.data_location == 1 and dtype is not STRING:
+            return self.weight(proto, dtype, shape)
+        if dtype is STRING:
+            values = np.array([each.decode() for each in proto.string_data], object)
+        elif proto.HasField("raw_data"):
+            values = np.frombuffer(proto.raw_data, dtype.numpy)
+        elif dtype is FLOAT16:
+            values = np.array(proto.int32_data[:], np.uint16).view(np.float16)
+        else:
+            values = np.array(getattr(proto, _TYPED_FIELDS.get(dtype, "int32_data"))[:], dtype.numpy)
+        return values.reshape(shape)
+
+    def packed(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Packed:
+        unit, count = UINT16 if dtype.bits > 8 else UINT8, math.prod(shape)
+        if dtype.bits == 6 and proto.int32_data:  # the one field that leaves codes unpacked
+            codes = np.array(proto.int32_data[:], np.uint8).reshape(count, 1)
+            return Packed(dtype, shape, np.packbits(np.unpackbits(codes, 1, 6, "little"), bitorder="little"))
+        return Packed(dtype, shape, self.plain(proto, unit, (-(-count * dtype.bits // unit.bits),)))
+
+    def weight(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Weight:
         entries = {entry.key: entry.value for entry in proto.external_data}
         location = entries.get("location", "").replace("\\", "/")
         if location and (posixpath.normpath(location).split("/")[0] in ("", "..") or ":" in location):

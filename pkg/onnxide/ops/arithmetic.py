@@ -81,13 +81,3 @@ def _integer_power(base: Expr, exponent: Expr) -> Expr:
 @operator("Where")
 def where(condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
     return elementwise(scalar.select, condition, if_true, if_false, dtype=if_true.dtype)
-
-
-@operator("Cast", since=6)
-def cast_to(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return cast(x, dtypes.of_code(to))
-
-
-@operator("CastLike")
-def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return cast(x, like.dtype)
