@@ -9,7 +9,7 @@ import sys
 
 from tools import paths
 
-SOURCES = {"cases": "tests/cases/harness", "bench": "bench/page", "demo": "demo"}
+SOURCES = {"cases": "tests/cases/harness", "bench": "bench/page", "tune": "bench/tune", "demo": "demo"}
 
 
 def build(name: str) -> None:

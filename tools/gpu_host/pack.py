@@ -49,7 +49,7 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
-    pages = ["cases", "bench"]
+    pages = ["cases", "bench", "tune"]
     for page in pages:
         build_pages.build(page)
     archive(folder / "site.tar.gz", [paths.SITE, *(paths.PAGES / page for page in pages)], "gzip")

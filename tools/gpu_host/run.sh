@@ -7,7 +7,7 @@ set -euo pipefail
 shopt -s nullglob
 bundle=$1
 shift
-export ONNXIDE_BUILT=${ONNXIDE_BUILT:-/tmp/onnxide} PYTHONUNBUFFERED=1
+export ONNXIDE_BUILT=${ONNXIDE_BUILT:-/tmp/onnxide} PYTHONUNBUFFERED=1 PYTHONPATH=pkg
 built=$ONNXIDE_BUILT
 mkdir -p "$built"
 

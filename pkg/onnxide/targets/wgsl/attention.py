@@ -4,79 +4,15 @@ Scores exist only in workgroup memory, so memory is linear in the length. A thre
 four. With many queries, keys and values are staged in workgroup memory; with few, threads split the keys instead.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 from onnxide.ir import dims
 from onnxide.ir.dtypes import BOOL, FLOAT32
 from onnxide.ir.kernels import Attention, Limits
-from onnxide.ir.poly import Dim
+from onnxide.targets.wgsl.attention_tiles import Cover, tiles_for
 from onnxide.targets.wgsl.buffers import type_name, vector
 from onnxide.targets.wgsl.shader import Shader, Variant
 
 # Finite, so that a chunk of masked keys gives exp(-inf - LOWEST) = 0 and not NaN.
 LOWEST = "-0x1.fffffep127f"
-
-
-class Tile(NamedTuple):
-    """A workgroup is `down` x `across` threads."""
-
-    down: int
-    across: int
-    queries_each: int
-    keys_each: int
-    staged: bool
-
-    @property
-    def queries(self) -> int:
-        return self.down * self.queries_each
-
-    @property
-    def keys(self) -> int:
-        return self.across * self.keys_each
-
-    @property
-    def threads(self) -> int:
-        return self.down * self.across
-
-    def __str__(self) -> str:
-        return f"{self.queries}x{self.keys} by {self.queries_each}x{self.keys_each}" + " staged" * self.staged
-
-
-class Plan(NamedTuple):
-    """How a tile covers the head sizes, which are counted in quads of features."""
-
-    tile: Tile
-    depth: int
-    width: int
-
-    @property
-    def lanes(self) -> int:
-        """Threads of one query that share out a value's quads. Any further threads split the keys."""
-        return min(self.tile.across, 1 << (self.width - 1).bit_length())
-
-    @property
-    def splits(self) -> int:
-        return self.tile.across // self.lanes
-
-    @property
-    def stage(self) -> int:
-        staged = self.tile.keys * (max(self.depth, self.width) + 1) if self.tile.staged else 0
-        return max(staged, self.tile.threads * self.tile.queries_each if self.splits > 1 else 1)
-
-    @property
-    def bytes(self) -> int:
-        tile = self.tile
-        return 16 * (self.stage + tile.queries * (self.depth + 1)) + 4 * tile.queries * (tile.keys + tile.across + 2)
-
-
-def tiles_for(kernel: Attention, fits: Callable[[Tile], bool]) -> list[tuple[Dim, Tile]]:
-    """(condition, tile), to be tried in order."""
-    few = Tile(1, 64, 1, 1, False)
-    some = next(filter(fits, (Tile(8, 16, 1, 4, True), Tile(8, 16, 1, 2, True), Tile(4, 16, 1, 2, False))))
-    many = next(filter(fits, (Tile(8, 16, 4, 4, True), Tile(8, 8, 4, 4, True), Tile(4, 16, 4, 1, True), some)))
-    options = [(dims.at_least(4, kernel.rows), few), (dims.at_least(8192, kernel.batch * kernel.rows), some), (1, many)]
-    return [option for option in options if option[0] != 0]
 
 
 def emit(kernel: Attention, shader: Shader, limits: Limits) -> list[Variant]:
@@ -87,24 +23,24 @@ def emit(kernel: Attention, shader: Shader, limits: Limits) -> list[Variant]:
     shader.scalar_hook("visible", ["batch", "row"], kernel.visible)
     shader.store_hook(kernel, FLOAT32)
     depth, width = (dims.typical(dims.ceil_div(size, 4)) for size in (kernel.depth, kernel.columns))
-    tiles = tiles_for(kernel, lambda tile: Plan(tile, depth, width).bytes <= limits.workgroup_bytes)
-    return [_Writer(kernel, shader, Plan(tile, depth, width)).write()._replace(when=when) for when, tile in tiles]
+    tiles = tiles_for(kernel, depth, width, limits)
+    return [_Writer(kernel, shader, Cover(tile, depth, width)).write()._replace(when=when) for when, tile in tiles]
 
 
 class _Writer:
-    def __init__(self, kernel: Attention, shader: Shader, plan: Plan) -> None:
-        self._kernel, self._shader, self._plan, self._tile = kernel, shader, plan, plan.tile
-        self._blocks = dims.ceil_div(kernel.rows, plan.tile.queries)
+    def __init__(self, kernel: Attention, shader: Shader, cover: Cover) -> None:
+        self._kernel, self._shader, self._cover, self._tile = kernel, shader, cover, cover.tile
+        self._blocks = dims.ceil_div(kernel.rows, cover.tile.queries)
         self._main = shader.main(kernel.batch * self._blocks)
-        self._queries = range(plan.tile.queries_each)
-        self._quads = range(-(-plan.width // plan.lanes))
-        self._each = type_name(FLOAT32, plan.tile.queries_each)  # holds one number for each of a thread's queries
+        self._queries = range(cover.tile.queries_each)
+        self._quads = range(-(-cover.width // cover.lanes))
+        self._each = type_name(FLOAT32, cover.tile.queries_each)  # holds one number for each of a thread's queries
 
     def _of(self, name: str, query: int) -> str:
         return name if len(self._queries) == 1 else f"{name}[{query}]"
 
     def write(self) -> Variant:
-        main, tile, plan = self._main, self._tile, self._plan
+        main, tile, cover = self._main, self._tile, self._cover
         blocks, last_row = main.dim(self._blocks), main.dim(self._kernel.rows - 1)
         main.line(f"let batch = group / {blocks};")
         main.line(f"let first_row = group % {blocks} * {tile.queries}u;")
@@ -114,7 +50,7 @@ class _Writer:
         for i in self._queries:
             main.line(f"let row{i} = min(first_row + y * {tile.queries_each}u + {i}u, {last_row});")
             main.line(f"let end{i} = u32(visible(batch, row{i}));")
-        self._fill("queries", tile.queries, plan.depth, f"load_query(batch, min(first_row + line, {last_row}), quad)")
+        self._fill("queries", tile.queries, cover.depth, f"load_query(batch, min(first_row + line, {last_row}), quad)")
         main.line(f"var top = {self._each}({LOWEST});")
         main.line(f"var mass = {self._each}();")
         main.line(" ".join(f"var sum{i}_{j} = vec4f();" for i in self._queries for j in self._quads))
@@ -124,8 +60,8 @@ class _Writer:
             self._add_values()
         self._finish()
         shared = [
-            f"queries: array<vec4f, {tile.queries * (plan.depth + 1)}>",
-            f"stage: array<vec4f, {plan.stage}>",
+            f"queries: array<vec4f, {tile.queries * (cover.depth + 1)}>",
+            f"stage: array<vec4f, {cover.stage}>",
             f"weights: array<{self._each}, {tile.down * (tile.keys + 1)}>",
             f"partial: array<{self._each}, {tile.down * (tile.across + 1)}>",
         ]
@@ -151,7 +87,7 @@ class _Writer:
             main.line(f"{result} = {combine.format(result, f'partial[y * {across + 1}u + other]')};")
 
     def _score(self) -> None:
-        main, tile, depth = self._main, self._tile, self._plan.depth
+        main, tile, depth = self._main, self._tile, self._cover.depth
         keys = range(tile.keys_each)
         if tile.staged:
             main.line("workgroupBarrier();")
@@ -193,35 +129,35 @@ class _Writer:
             main.line(f"weights[y * {tile.keys + 1}u + x + {j * tile.across}u] = weight{j};")
 
     def _quad(self, j: int) -> str:
-        return f"x % {self._plan.lanes}u + {j * self._plan.lanes}u"
+        return f"x % {self._cover.lanes}u + {j * self._cover.lanes}u"
 
     def _add_values(self) -> None:
         """A key past the end has a weight of 0, and stands in the last one's value."""
-        main, tile, plan = self._main, self._tile, self._plan
+        main, tile, cover = self._main, self._tile, self._cover
         if tile.staged:
-            self._fill("stage", tile.keys, plan.width, "load_value(batch, min(first_key + line, end - 1u), quad)")
+            self._fill("stage", tile.keys, cover.width, "load_value(batch, min(first_key + line, end - 1u), quad)")
         main.line("workgroupBarrier();")
-        with main.block(f"for (var turn = 0u; turn < {tile.keys // plan.splits}u; turn++)"):
-            main.line(f"let line = turn * {plan.splits}u + x / {plan.lanes}u;")
+        with main.block(f"for (var turn = 0u; turn < {tile.keys // cover.splits}u; turn++)"):
+            main.line(f"let line = turn * {cover.splits}u + x / {cover.lanes}u;")
             main.line(f"let weight = weights[y * {tile.keys + 1}u + line];")
             for j in self._quads:
-                quad = f"min({self._quad(j)}, {plan.width - 1}u)"
+                quad = f"min({self._quad(j)}, {cover.width - 1}u)"
                 direct = f"load_value(batch, min(first_key + line, end - 1u), {quad})"
-                main.line(f"let value{j} = {f'stage[line * {plan.width + 1}u + {quad}]' if tile.staged else direct};")
+                main.line(f"let value{j} = {f'stage[line * {cover.width + 1}u + {quad}]' if tile.staged else direct};")
                 main.line(" ".join(f"sum{i}_{j} += {self._of('weight', i)} * value{j};" for i in self._queries))
 
     def _finish(self) -> None:
-        main, tile, plan = self._main, self._tile, self._plan
+        main, tile, cover = self._main, self._tile, self._cover
         main.line(f"var total = {self._each}();")
         self._over_team("total", "mass", "{} + {}")
-        if plan.splits > 1:
+        if cover.splits > 1:
             main.line(" ".join(f"stage[thread + {i * tile.threads}u] = sum{i}_0;" for i in self._queries))
             main.line("workgroupBarrier();")
-            main.line(f"if (x >= {plan.lanes}u) {{ return; }}")
-            with main.block(f"for (var other = 1u; other < {plan.splits}u; other++)"):
+            main.line(f"if (x >= {cover.lanes}u) {{ return; }}")
+            with main.block(f"for (var other = 1u; other < {cover.splits}u; other++)"):
                 main.line(
                     " ".join(
-                        f"sum{i}_0 += stage[thread + other * {plan.lanes}u + {i * tile.threads}u];"
+                        f"sum{i}_0 += stage[thread + other * {cover.lanes}u + {i * tile.threads}u];"
                         for i in self._queries
                     )
                 )

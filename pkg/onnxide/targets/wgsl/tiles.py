@@ -1,5 +1,7 @@
 """Chooses how a product is cut into workgroups and threads, from its shape and the device's limits."""
 
+import itertools
+import math
 from typing import NamedTuple
 
 from onnxide.ir import dims
@@ -49,11 +51,68 @@ class Tile(NamedTuple):
         )
 
 
+# Between them these come within a tenth of the best of some 200 tiles, over the shapes of `python -m bench.tune`.
+TILES = (
+    Tile(1, 2, 1, 1, 128),
+    Tile(1, 4, 1, 1, 32),
+    Tile(1, 8, 8, 1, 32),
+    Tile(4, 4, 4, 1, 16),
+    Tile(4, 4, 1, 1, 16, 256),
+    Tile(4, 8, 2, 1, 8, 128),
+    Tile(4, 4, 4, 1, 16, 256),
+    Tile(4, 8, 4, 1, 4, 64),
+    Tile(4, 8, 8, 1, 8, 128),
+    Tile(8, 8, 4, 2, 2, 32),
+    Tile(16, 8, 4, 1, 1, 16),
+    Tile(8, 8, 8, 2, 4, 64),
+    Tile(8, 16, 8, 2, 1, 16),
+    Tile(16, 16, 8, 2, 1, 32),
+)
+# WebGPU does not tell how many cores a GPU has. Assuming many costs a small GPU little, and not the reverse.
+CORES = 132
+# A symbolic number of rows gets the best tile for each of these, up to halfway to the next.
+ROW_COUNTS = (1, 4, 16, 48, 128, 384, 1024, 4096)
+# Each further tile is a shader to compile when its size first comes, so it must gain this much.
+WORTH_A_VARIANT = 1.1
+
+
+def _ceil(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step: int) -> float:
+    """The time of the busiest core, with weights fitted to `bench.tune` on an H100."""
+    workgroups = _ceil(batch * _ceil(rows, tile.height) * _ceil(quads, tile.quads), CORES)
+    warps, cells = workgroups * tile.threads / 32, tile.rows_each * tile.quads_each
+    resident = min(65536 / (tile.threads * (40 + 6.4 * cells)), 2048 / tile.threads, 12500 / (tile.staged_vectors + 62))
+    waves, stage = _ceil(workgroups, max(int(resident), 1)), tile.depth or step * tile.slices
+    turns = _ceil(depth, stage)
+    own_depth = turns * stage / tile.slices
+    a_loads, b_loads = own_depth * tile.rows_each / 4, own_depth * tile.quads_each
+    work = 10.3 * cells / tile.slices + 5.6 * cells * (tile.slices > 1)
+    if tile.staged:
+        work += 0.77 * b_loads + 3.7 * turns
+        a_loads, b_loads = a_loads / tile.across, b_loads / tile.down
+    work += 7.8 * a_loads + 1.4 * b_loads * (step > 4)
+    waiting = turns * (286 if tile.staged else 419) + 9.7 * tile.slices
+    return 3700 + 0.62 * max(warps, 4) * own_depth * cells + warps * work + waves * waiting
+
+
 def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Tile]]:
     """(condition, tile), to be tried in order."""
-    options = [
-        (dims.at_least(1, kernel.rows), Tile(1, 4, 1, 1, 32)),
-        (dims.at_least(64, kernel.rows), Tile(4, 4, 4, 1, 16)),
-        (1, Tile(8, 8, 4, 1, 4, 32)),
-    ]
+    batch, depth, quads = map(dims.typical, (kernel.batch, kernel.depth, dims.ceil_div(kernel.columns, 4)))
+    counts = (kernel.rows,) if isinstance(kernel.rows, int) else ROW_COUNTS
+    fitting = [tile for tile in TILES if 16 * tile.staged_vectors <= limits.workgroup_bytes]
+    options: list[tuple[Dim, Tile]] = []
+    for rows, following in itertools.zip_longest(counts, counts[1:]):
+        # Outside what was measured: a tile far taller than the result, or one row a workgroup for many rows.
+        times = {
+            tile: nanoseconds(tile, batch, rows, depth, quads, step)
+            for tile in fitting
+            if tile.height <= 2 * rows and (tile.height > 1 or rows < 4) and (tile.rows_each > 1 or rows <= 16)
+        }
+        best = min(times, key=times.__getitem__)
+        if options and times.get(options[-1][1], math.inf) < WORTH_A_VARIANT * times[best]:
+            best = options.pop()[1]
+        options.append((dims.at_least(math.isqrt(rows * following), kernel.rows) if following else 1, best))
     return [option for option in options if option[0] != 0]
