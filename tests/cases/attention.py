@@ -28,6 +28,8 @@ def idiom():
     for depth, width in ((8, 8), (6, 10), (7, 3), (64, 64), (160, 256)):
         feeds = [_feed(queries, keys, depth, width) for queries, keys in ((1, 150), (9, 1), (37, 70))]
         yield case(f"heads-{depth}-{width}", _PLAIN, *feeds, const=_SCALE).expect(max_dispatches=1, max_compiles=1)
+    long = [_feed(queries, 70, 32, 32) for queries in (100, 400, 2801)]
+    yield case("every-tile", _PLAIN, *long, const=_SCALE).expect(max_dispatches=1, max_compiles=1)
     yield case("float16", _PLAIN, _feed(5, 9, make=f16), const={"scale": f16(0.3)}).expect(max_dispatches=1)
     yield case("no-keys", _PLAIN, _feed(2, 3), _feed(2, 0), const=_SCALE)
 

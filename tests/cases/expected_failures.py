@@ -19,5 +19,5 @@ _EVERYWHERE = {name: f"{missing} is not supported" for name, missing in _MISSING
 
 EXPECTED_FAILURES: dict[str, dict[str, str]] = {
     "cpu": _EVERYWHERE,
-    "webgpu": _EVERYWHERE | {"pitfalls/large_tensor/*": "a weight larger than one binding is refused"},
+    "webgpu": _EVERYWHERE,
 }

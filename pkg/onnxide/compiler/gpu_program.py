@@ -10,6 +10,7 @@ from onnxide.compiler.describing import Describer
 from onnxide.compiler.feeds import FeedInfo
 from onnxide.compiler.fusion import fuse
 from onnxide.compiler.host_steps import HostStep
+from onnxide.compiler.large_weights import split_large_weights
 from onnxide.compiler.lowering import Lowered, check_supported, lower
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
@@ -43,6 +44,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
         if options.fuse:
             recover_attention(graph, forced)
             merge_sibling_products(graph, forced, limits)
+        split_large_weights(graph, limits.binding_bytes)
         boundaries.isolate_outputs(graph)
         prune(graph)
         on_host = boundaries.host_tensors(graph, forced)

@@ -56,7 +56,6 @@ TILES = (
     Tile(1, 2, 1, 1, 128),
     Tile(1, 4, 1, 1, 32),
     Tile(1, 8, 8, 1, 32),
-    Tile(4, 4, 4, 1, 16),
     Tile(4, 4, 1, 1, 16, 256),
     Tile(4, 8, 2, 1, 8, 128),
     Tile(4, 4, 4, 1, 16, 256),
@@ -101,7 +100,7 @@ def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step:
 def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Tile]]:
     """(condition, tile), to be tried in order."""
     batch, depth, quads = map(dims.typical, (kernel.batch, kernel.depth, dims.ceil_div(kernel.columns, 4)))
-    counts = (kernel.rows,) if isinstance(kernel.rows, int) else ROW_COUNTS
+    counts = (max(kernel.rows, 1),) if isinstance(kernel.rows, int) else ROW_COUNTS
     fitting = [tile for tile in TILES if 16 * tile.staged_vectors <= limits.workgroup_bytes]
     options: list[tuple[Dim, Tile]] = []
     for rows, following in itertools.zip_longest(counts, counts[1:]):
