@@ -1,13 +1,8 @@
 """Each kind of kernel at vector widths 4, 2 and 1, with sizes that leave tails, and the fusion that is promised."""
 
-import itertools
-import math
-
 import numpy as np
 from onnx import TensorProto
 
-from onnxide.ir.kernels import Limits, Product
-from onnxide.targets.wgsl.tiles import TILES, tiles_for
 from tests.cases.build import case, f16, f32, i8, i32, i64, node, noise, one, ramp, u8
 
 # Sizes whose vector widths are 4, 2 and 1.
@@ -96,21 +91,12 @@ def matmul():
     )
 
 
-def _shape_for(tile, limits):
-    """The least work, with tails on every axis, for which the compiler takes this tile."""
-    sizes = itertools.product((1, 3, 7, 13, 31, 63, 130, 390, 1100, 4100), (20, 60, 132, 520, 1540), (12, 132, 396, 780, 1540, 4100))
-    for count, depth, columns in sorted(sizes, key=math.prod):
-        if tiles_for(Product((), (), 1, count, columns, depth, None, None), 4, limits) == [(1, tile)]:
-            return count, depth, columns
-    raise AssertionError(f"no shape takes the tile {tile}")
-
-
 def every_tile():
-    """Those that need more than WebGPU's default workgroup memory are taken only at a real GPU's limits."""
-    for tile in TILES:
-        count, depth, columns = _shape_for(tile, Limits(workgroup_bytes=max(16384, 16 * tile.staged_vectors)))
-        found = one(str(tile).replace(" ", "-"), "MatMul", {"a": noise(count, depth), "b": noise(depth, columns)})
-        yield found.expect(slow=count * depth * columns > 10**8)
+    """tests/test_compiler.py checks that these reach all tiles, some of them only at a real GPU's limits."""
+    shapes = "1x520x12 1x20x12 7x20x12 3x20x12 31x132x12 13x20x12 63x520x1540 4100x20x12 130x20x4100 1100x60x396"
+    for shape in [*shapes.split(), "1100x20x780", "390x20x4100"]:
+        count, depth, columns = map(int, shape.split("x"))
+        yield one(shape, "MatMul", {"a": noise(count, depth), "b": noise(depth, columns)})
 
 
 def _quantised(name, depth, columns, bits, block, zeros=None, dtype=f32):
