@@ -6,13 +6,7 @@ The lists are strict. A listed case that passes fails the suite, as does an entr
 _MISSING_OPERATORS = {
     "pitfalls/f16_sums/instance-norm": "InstanceNormalization",
     "pitfalls/saturation/softplus": "Softplus",
-    "pitfalls/resize/*": "Resize",
-    "pitfalls/conv_transpose/*": "ConvTranspose",
-    "pitfalls/f16_positions/*": "ConvTranspose",
-    "pitfalls/ceil_mode/average": "AveragePool",
     "pitfalls/eight_bit/*": "8-bit quantisation",
-    "pitfalls/scatter_gather/repeated-index": "ScatterND",
-    "pitfalls/scatter_gather/rank-5": "GatherND",
     "pitfalls/classical_ml/*": "ai.onnx.ml",
 }
 _EVERYWHERE = {name: f"{missing} is not supported" for name, missing in _MISSING_OPERATORS.items()}

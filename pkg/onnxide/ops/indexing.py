@@ -4,12 +4,13 @@ from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, INT32, INT64
 from onnxide.ir.graph import Tensor
+from onnxide.ir.guards import literal, require, same
 from onnxide.ir.pointwise import cast, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce, scan
 from onnxide.ir.scalar import Expr
-from onnxide.ir.values import check_range, read_back
-from onnxide.ir.views import axis_of, replaced, reshape
+from onnxide.ir.values import as_size, check_range, dim_of, dims_of, read_back
+from onnxide.ir.views import axis_of, narrow, refit, replaced, reshape, view
 from onnxide.ops.registry import operator
 
 
@@ -25,35 +26,97 @@ def position(index: Expr, size: Dim) -> Dim:
     return scalar.as_index(scalar.select(index < 0, index + size, index), size)
 
 
+def take(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
+    """Gather, for indices that need no check."""
+    size, end = x.shape[axis], axis + indices.rank
+    shape = replaced(x.shape, axis, *indices.shape)
+    return generate(shape, lambda i: x[*i[:axis], position(indices[i[axis:end]], size), *i[end:]], x.dtype)
+
+
 @operator("Gather")
 def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = axis_of(axis, x.rank)
-    size, end = x.shape[axis], axis + indices.rank
-    check_indices(indices, size)
-    shape = replaced(x.shape, axis, *indices.shape)
-    return generate(shape, lambda i: x[*i[:axis], position(indices[i[axis:end]], size), *i[end:]], x.dtype)
+    check_indices(indices, x.shape[axis])
+    return take(x, indices, axis)
+
+
+def check_elementwise_indices(x: Tensor, indices: Tensor, axis: int) -> None:
+    """For indices that each replace one coordinate of their own index."""
+    same(indices.rank, x.rank, "the ranks of its indices and data")
+    for other in set(range(x.rank)) - {axis}:
+        require(dims.at_least(x.shape[other], indices.shape[other]), f"its indices {indices} are larger than {x}")
+    check_indices(indices, x.shape[axis])
+
+
+def take_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return view(x, indices.shape, lambda i: replaced(i, axis, position(indices[i], x.shape[axis])))
+
+
+@operator("GatherElements", since=11)
+def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    axis = axis_of(axis, x.rank)
+    check_elementwise_indices(x, indices, axis)
+    return take_along(x, indices, axis)
+
+
+def check_tuples(indices: Tensor, shape: Shape) -> Shape:
+    """For indices whose last axis holds coordinates in the first axes of a shape. Gives the sizes of those."""
+    if not indices.rank or literal(indices.shape[-1]) > len(shape):
+        raise InvalidModel(f"its indices {indices} do not address a shape of {list(shape)}")
+    sizes = shape[: literal(indices.shape[-1])]
+    if len(set(sizes)) == 1:
+        check_indices(indices, sizes[0])
+    else:
+        for k, size in enumerate(sizes):
+            check_indices(narrow(indices, -1, k, 1), size)
+    return sizes
+
+
+def tuple_at(indices: Tensor, index: Shape, sizes: Shape) -> Shape:
+    return tuple(position(indices[*index, k], size) for k, size in enumerate(sizes))
+
+
+@operator("GatherND", since=11)
+def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
+    if not 0 <= batch_dims < min(x.rank, indices.rank):
+        raise InvalidModel(f"batch_dims of {batch_dims} does not fit {x} and {indices}")
+    indices = refit(
+        indices, (*x.shape[:batch_dims], *indices.shape[batch_dims:]), "the batches of its data and indices"
+    )
+    sizes, end = check_tuples(indices, x.shape[batch_dims:]), indices.rank - 1
+    shape = (*indices.shape[:-1], *x.shape[batch_dims + len(sizes) :])
+    return view(x, shape, lambda i: (*i[:batch_dims], *tuple_at(indices, i[:end], sizes), *i[end:]))
+
+
+@operator("OneHot", since=9)
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    axis, count = axis_of(axis, indices.rank + 1), dim_of(cast(depth, INT64))
+    require(dims.at_least(count, 1), f"its depth must be positive, not {count}")
+    count, values = as_size(count), refit(values, [2], "the shapes of its values and of a pair")
+
+    def element(i: Shape) -> Expr:
+        index = scalar.cast(indices[replaced(i, axis)], INT64)
+        return scalar.select(scalar.equal(index, i[axis]) | scalar.equal(index, i[axis] - count), values[1], values[0])
+
+    return generate((*indices.shape[:axis], count, *indices.shape[axis:]), element, values.dtype)
 
 
 def compacted(flags: Tensor) -> Tensor:
     """The positions of the true elements of a vector. Their number is read back."""
     ones, [length] = cast(flags, INT32), flags.shape
     counts = scan("add", ones, 0)
-    [found] = read_back(reduce("add", ones, [0]), signed=False)
+    total = reduce("add", ones, [0])
+    [found] = dims_of(total) if total.static else read_back(total, signed=False)
+    # The n-th position is the number of running counts that are at most n.
+    return generate([found], lambda i: scalar.from_dim(scalar.bisect(length, lambda k: counts[k] <= i[0])), INT32)
 
-    # The n-th position is the number of counts that are at most n: a binary search, one bit a step.
-    def refine(known: Tensor, bit: int) -> Tensor:
-        def element(i: Shape) -> Expr:
-            probe = known[i] + 2**bit
-            return scalar.select(
-                (probe <= length) & (counts[scalar.as_index(probe - 1, length)] <= i[0]), probe, known[i]
-            )
 
-        return generate([found], element, INT32)
-
-    known = generate([found], lambda _: scalar.const(0, INT32), INT32)
-    for bit in reversed(range(length.bit_length() if isinstance(length, int) else 30)):
-        known = refine(known, bit)
-    return known
+@operator("Compress", since=9)
+def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
+    if condition.rank != 1 or condition.dtype is not BOOL:
+        raise InvalidModel(f"its condition must be a vector of bool, not {condition}")
+    x, axis = (reshape(x, [x.size]), 0) if axis is None else (x, axis_of(axis, x.rank))
+    return take(x, compacted(narrow(condition, 0, 0, dims.minimum(condition.size, x.shape[axis]))), axis)
 
 
 @operator("NonZero")
