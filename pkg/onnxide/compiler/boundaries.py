@@ -16,7 +16,8 @@ def isolate_outputs(graph: Graph) -> None:
     def isolated(ids: Iterable[int], block: int) -> tuple[int, ...]:
         graph.open_blocks, taken = [block], list[int]()
         for x in map(graph.tensors.__getitem__, ids):
-            if x.static or x.block != block or x.id in taken or x.kind not in (*COMPUTED, "result"):
+            shared = block == 0 and x.id in taken  # an arm's outputs are copied out, so one tensor can serve twice
+            if x.static or x.block != block or shared or x.kind not in (*COMPUTED, "result"):
                 graph.origin = x.origin
                 x = graph.add(
                     Tensor(
