@@ -47,6 +47,16 @@ export function copyOf({ type, dims, data }: HostTensor): HostTensor {
   return { type, dims, data: data.slice() };
 }
 
+/** The elements of both, as a vector. */
+export function appended(first: HostTensor, second: HostTensor): HostTensor {
+  const [type, dims] = [first.type, [elementCount(first.dims) + elementCount(second.dims)]];
+  if (Array.isArray(first.data)) return { type, dims, data: first.data.concat(second.data as string[]) };
+  const data = new Uint8Array(first.data.length + second.data.length);
+  data.set(first.data);
+  data.set(bytesOf(second), first.data.length);
+  return { type, dims, data };
+}
+
 function viewOf(tensor: HostTensor): DataView {
   const bytes = bytesOf(tensor);
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -118,7 +118,7 @@ export interface Dispatch {
 
 /**
  * Copies `bytes`, rounded up to 4, to `offset` (a multiple of 4) in `to`, which keeps the bytes before that when
- * it grows. A host value is passed on as it is.
+ * it grows. A host value is passed on as it is, or appended if `offset` is not 0.
  */
 export interface Copy {
   kind: "copy";

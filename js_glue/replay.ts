@@ -4,7 +4,7 @@
 import type { Backend } from "./backend";
 import { Checks } from "./checks";
 import { type Region, type Waits, type Work, waitFor } from "./commands";
-import { bytesOf, copyOf, decimalsOf, type HostTensor, integersOf } from "./elements";
+import { appended, bytesOf, copyOf, decimalsOf, elementCount, type HostTensor, integersOf } from "./elements";
 import { flags } from "./env";
 import { fault } from "./errors";
 import type { Copy, Dispatch, Feed, HostCall, Output, Slot, Step, TensorRef } from "./plan";
@@ -149,7 +149,8 @@ export class Replay {
 
   private copy({ from, to, offset }: Copy): void {
     if (from.host) {
-      this.hostValues[to] = this.hostValues[from.slot];
+      const value = this.hostValue(from);
+      this.hostValues[to] = this.values[offset] ? appended(this.hostValues[to], value) : value;
     } else {
       this.checks.beforeWrite(to);
       this.program.slots.copy(this.region(from), to, this.values[offset]);
@@ -190,11 +191,19 @@ export class Replay {
   private endRead(tensors: TensorRef[]): HostTensor[] {
     const { parts } = this.readback as Readback;
     let next = 0;
-    const read = tensors.map(({ host, slot, type, dims }) =>
-      host ? this.hostValues[slot] : { type, dims: this.program.registers.read(dims), data: parts[next++] },
+    const { registers } = this.program;
+    const read = tensors.map((ref) =>
+      ref.host ? this.hostValue(ref) : { type: ref.type, dims: registers.read(ref.dims), data: parts[next++] },
     );
     this.checks.judge(parts.slice(next));
     return read;
+  }
+
+  /** The dims come from the plan, as a loop's stack is only data, and is never written if the loop does not run. */
+  private hostValue({ slot, type, dims: registers }: TensorRef): HostTensor {
+    const dims = this.program.registers.read(registers);
+    const nothing = type === "string" ? [] : new Uint8Array(0);
+    return { type, dims, data: elementCount(dims) === 0 ? nothing : this.hostValues[slot].data };
   }
 
   private region(tensor: TensorRef): Region {

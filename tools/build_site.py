@@ -11,6 +11,7 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SITE = ROOT / "dist" / "site"
@@ -47,6 +48,25 @@ def write_descriptor() -> None:
     import onnx
 
     write_if_changed(PACKAGE / "model" / "onnx.desc", onnx.ModelProto.DESCRIPTOR.file.serialized_pb)
+
+
+def write_functions() -> None:
+    """The standard's function bodies, as `model/functions.py` reads them. Those made for each node cannot be stored."""
+    import onnx
+
+    library = onnx.ModelProto(graph=onnx.GraphProto())
+    schemas: list[Any] = sorted(
+        onnx.defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version)
+    )
+    defined = {schema.name for schema in schemas if schema.has_function}
+    for schema in (schema for schema in schemas if schema.name in defined):
+        function = library.functions.add()
+        if schema.has_function:
+            function.ParseFromString(schema.get_function_with_opset_version(max(schema.function_opset_versions)))
+            function.ClearField("doc_string")
+            function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.type)
+        function.domain, function.name, function.overload = schema.domain, schema.name, str(schema.since_version)
+    write_if_changed(PACKAGE / "model" / "functions.onnx", library.SerializeToString())
 
 
 def is_served(name: str) -> bool:
@@ -99,6 +119,7 @@ def build() -> None:
     for folder in (BUILD, SITE, PACKAGE / "model"):
         folder.mkdir(parents=True, exist_ok=True)
     write_descriptor()
+    write_functions()
     glue = bundle("js_glue/python/index.ts", "--format=iife", "--global-name=glue")
     write_if_changed(PACKAGE / "bridge" / "glue.js", glue)
     files = {

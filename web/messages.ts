@@ -16,12 +16,25 @@ export interface OpenRequest {
   gpu: GpuOffer;
 }
 
+/** An input or an output that is no plain tensor. */
+export interface Container {
+  /** As onnxruntime spells it: "seq(tensor(float))". */
+  type: string;
+  optional: boolean;
+  sequence: boolean;
+  /** The type of a map's keys. */
+  key: string | null;
+  /** Null if the type is not supported. */
+  element: string | null;
+}
+
 export interface OpenedModel {
   id: number;
   provider: "webgpu" | "cpu";
   inputNames: string[];
   outputNames: string[];
   gpuOutputs: string[];
+  containers: [name: string, container: Container][];
   report: Report;
 }
 

@@ -9,7 +9,8 @@ import type { Report } from "../js_glue/python/model";
 import { Session } from "../js_glue/session";
 import { GpuTensor, type Value } from "../js_glue/tensor";
 import { Client } from "./client";
-import type { FileContent, OpenedModel, OpenRequest } from "./messages";
+import { type OnnxValue, partNames, putTogether, takeApart } from "./containers";
+import type { Container, FileContent, OpenedModel, OpenRequest } from "./messages";
 import { RemoteModel } from "./remote";
 import { Tensor } from "./tensor";
 
@@ -28,7 +29,8 @@ export interface SessionOptions {
 /** Runs a model for a session, on one provider. */
 interface Runner {
   counters: Counters;
-  run(feeds: Feeds, names: readonly string[]): Promise<Tensor[]>;
+  /** The caller owns the results. */
+  run(feeds: Feeds, names: readonly string[]): Promise<Value[]>;
   release(): Promise<void>;
 }
 
@@ -56,7 +58,7 @@ function externalFiles({ externalData = [] }: SessionOptions): OpenRequest["exte
 async function gpuRunner(model: RemoteModel, stayOnGpu: ReadonlySet<string>): Promise<Runner> {
   const session = await Session.create(model);
   const deliver = (outputs: Value[]) =>
-    outputs.map((output) => Tensor.adopt(output instanceof GpuTensor ? output : copyOf(output)));
+    outputs.map((output) => (output instanceof GpuTensor ? output : copyOf(output)));
   return {
     counters: session.counters,
     run: (feeds, names) => session.run(feeds, { names, stayOnGpu, deliver }),
@@ -75,7 +77,7 @@ function cpuRunner(model: RemoteModel): Runner {
       );
       const run = Promise.all(copies).then((inputs) => model.runOnCpu([...feeds.keys()], inputs, names));
       unfinished.add(run);
-      return (await run.finally(() => unfinished.delete(run))).map(Tensor.adopt);
+      return run.finally(() => unfinished.delete(run));
     },
     async release() {
       await Promise.allSettled(unfinished);
@@ -89,13 +91,15 @@ export class InferenceSession {
   readonly outputNames: readonly string[];
   readonly #model: RemoteModel;
   readonly #runner: Runner;
+  readonly #containers: Map<string, Container>;
   #released?: Promise<void>;
 
-  private constructor({ inputNames, outputNames }: OpenedModel, model: RemoteModel, runner: Runner) {
+  private constructor({ inputNames, outputNames, containers }: OpenedModel, model: RemoteModel, runner: Runner) {
     this.inputNames = Object.freeze(inputNames);
     this.outputNames = Object.freeze(outputNames);
     this.#model = model;
     this.#runner = runner;
+    this.#containers = new Map(containers);
     collected.register(this, runner, this);
   }
 
@@ -124,17 +128,32 @@ export class InferenceSession {
     return { compiles, compileMs, ...this.#runner.counters };
   }
 
-  /** `fetches` names the outputs to return; by default, all. */
-  async run(feeds: Record<string, Tensor>, fetches?: readonly string[]): Promise<Record<string, Tensor>> {
+  /** `fetches` names the outputs to return; by default, all. Name `Output` if some are not tensors. */
+  async run<Output extends OnnxValue = Tensor>(
+    feeds: Record<string, OnnxValue>,
+    fetches?: readonly string[],
+  ): Promise<Record<string, Output>> {
     if (this.#released) throw fault("InvalidArgument", "The session was released");
     if (typeof feeds !== "object" || !feeds || Array.isArray(feeds) || feeds instanceof Tensor) {
       throw fault("InvalidArgument", "The feeds must be an object that maps input names to tensors");
     }
     const names = fetches === undefined ? this.outputNames : this.#checkFetches(fetches);
     const values: Feeds = new Map();
-    for (const name of Object.keys(feeds)) values.set(name, Tensor.lend(name, feeds[name]));
-    const outputs = await this.#runner.run(values, names);
-    return Object.fromEntries(names.map((name, index) => [name, outputs[index]]));
+    for (const name of Object.keys(feeds)) {
+      const container = this.#containers.get(name);
+      if (container) takeApart(name, container, feeds[name], values);
+      else values.set(name, Tensor.lend(name, feeds[name] as Tensor));
+    }
+    const containers = names.map((name) => this.#containers.get(name));
+    const parts = containers.map((container, k) => (container ? partNames(names[k], container) : [names[k]]));
+    const outputs = await this.#runner.run(values, parts.flat());
+    let next = 0;
+    const results = containers.map((container, k) => {
+      const first = next;
+      next += parts[k].length;
+      return container ? putTogether(container, outputs.slice(first, next)) : Tensor.adopt(outputs[first]);
+    });
+    return Object.fromEntries(names.map((name, k) => [name, results[k] as Output]));
   }
 
   /** Runs already asked for finish first. Tensors left on the GPU stay valid until they are disposed. */

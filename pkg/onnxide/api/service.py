@@ -9,6 +9,7 @@ from onnxide.api.server import ModelServer
 from onnxide.bridge import wire
 from onnxide.bridge.console import run_python
 from onnxide.bridge.files import JsSource
+from onnxide.model.graph import ValueInfo
 
 __all__ = ["open_model", "run_python"]
 
@@ -27,5 +28,13 @@ async def open_model(request: str, adopt: Callable[[ModelServer], None], model: 
         "inputNames": [info.name for info in server.model.inputs],
         "outputNames": [info.name for info in server.model.outputs],
         "gpuOutputs": server.gpu_outputs,
+        "containers": [
+            [info.name, _container(info)] for info in (*server.model.inputs, *server.model.outputs) if info.is_container
+        ],
     }
     return wire.reply(opened)
+
+
+def _container(info: ValueInfo) -> dict[str, object]:
+    key, element = (dtype and dtype.name for dtype in (info.key, info.dtype))
+    return {"type": info.type, "optional": info.optional, "sequence": info.sequence, "key": key, "element": element}

@@ -4,6 +4,7 @@ from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from onnxide.api.config import PROVIDERS, Config, ProviderOptions, Providers
+from onnxide.api.containers import part_names, put_together, take_apart
 from onnxide.api.files import locate, open_file
 from onnxide.api.options import SessionOptions
 from onnxide.api.server import ModelServer
@@ -15,7 +16,7 @@ from onnxide.bridge.runtime import block, can_block, cannot_block, finish, settl
 from onnxide.compiler.feeds import coerce
 from onnxide.compiler.placement import Placement
 from onnxide.errors import InvalidArgument
-from onnxide.ir.dtypes import Array
+from onnxide.ir.dtypes import Array, DType
 from onnxide.model.graph import ValueInfo
 
 _GPU_COUNTERS = ("pipelines", "dispatches", "readbacks", "bytesRead", "bytesWritten")
@@ -68,23 +69,26 @@ class InferenceSession:
         self._gpu = await GpuSession.create(server, server.gpu_outputs) if server.provider == "webgpu" else None
         self._server: ModelServer | None = server
         self._inputs, self._outputs = server.model.inputs, server.model.outputs
+        self._overridable = [info for info in server.model.feedable.values() if info not in self._inputs]
         self._output_names = dict.fromkeys(info.name for info in self._outputs)
+        self._containers = {info.name: info for info in self._outputs if info.is_container}
         self._gpu_outputs = frozenset(server.gpu_outputs)
         self._providers = [server.provider] + ["cpu"] * (self._gpu is not None and config.options.cpu_fallback)
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
     ) -> list[Any]:
-        """Returns the named outputs, or all: numpy arrays, and OrtValues for those preferred on the GPU."""
+        """Returns the named outputs, or all: numpy arrays, and OrtValues for those preferred on the GPU. A sequence is
+        a list, a map a dict, and an empty optional None."""
         names, feeds = self._check(output_names, input_feed, run_options)
         if self._gpu is None:
             arrays = {name: OrtValue(feed).numpy() for name, feed in feeds.items()}
-            return self._live().run_on_cpu(arrays, names)
+            return self._wrap(names, self._live().run_on_cpu(arrays, self._parts(names)))
         if not can_block():
             raise cannot_block("use `await session.arun(...)`")
-        delivery = self._gpu.start(feeds, names)
+        delivery = self._gpu.start(feeds, self._parts(names))
         block(delivery.done)
-        return self._wrap(names, delivery)
+        return self._wrap(names, delivery.values)
 
     def arun(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
@@ -92,15 +96,19 @@ class InferenceSession:
         """`run`, to be awaited. It takes its feeds when called, so they may be changed before the await."""
         names, feeds = self._check(output_names, input_feed, run_options)
         if self._gpu is not None:
-            return self._collect(names, self._gpu.start(feeds, names))
+            return self._collect(names, self._gpu.start(feeds, self._parts(names)))
         taken = {name: feed.download() if isinstance(feed, GpuTensor) else feed.copy() for name, feed in feeds.items()}
-        return _run_on_cpu(self._live(), taken, names)
+        return self._run_on_cpu(self._live(), taken, names)
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(info) for info in self._inputs]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(info) for info in self._outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The weights that a feed may replace for one run."""
+        return [_node_arg(info) for info in self._overridable]
 
     def get_providers(self) -> list[str]:
         return [PROVIDERS[provider] for provider in self._providers]
@@ -144,28 +152,48 @@ class InferenceSession:
                 raise unknown("output", name, self._output_names)
         feeds: dict[str, Value] = {}
         for name, feed in input_feed.items():
-            content = feed.content if isinstance(feed, OrtValue) else feed
-            feeds[name] = content if isinstance(content, GpuTensor) else coerce(model, name, content)
+            info = model.feedable.get(name)
+            if info and info.is_container:
+                feeds |= take_apart(info, feed, _tensor)
+            else:
+                feeds[name] = _tensor(name, info and info.dtype, feed)
         return list(output_names or self._output_names), feeds
 
     async def _collect(self, names: list[str], delivery: Delivery) -> list[Any]:
         await settle(delivery.done)
-        return self._wrap(names, delivery)
+        return self._wrap(names, delivery.values)
 
-    def _wrap(self, names: list[str], delivery: Delivery) -> list[Any]:
-        wrapped = self._gpu_outputs
+    async def _run_on_cpu(
+        self, server: ModelServer, feeds: Mapping[str, Array | Delivery], names: list[str]
+    ) -> list[Any]:
+        arrays = {}
+        for name, feed in feeds.items():
+            if isinstance(feed, Delivery):
+                await settle(feed.done)
+            arrays[name] = feed.values[0] if isinstance(feed, Delivery) else feed
+        return self._wrap(names, server.run_on_cpu(arrays, self._parts(names)))
+
+    def _parts(self, names: list[str]) -> list[str]:
+        containers = self._containers
+        if not containers:
+            return names
+        return [part for name in names for part in (part_names(containers[name]) if name in containers else [name])]
+
+    def _wrap(self, names: list[str], values: list[Any]) -> list[Any]:
+        containers, wrapped, rest = self._containers, self._gpu_outputs, iter(values)
         return [
-            OrtValue(value) if name in wrapped else value for name, value in zip(names, delivery.values, strict=True)
+            put_together(containers[name], rest)
+            if name in containers
+            else OrtValue(next(rest))
+            if name in wrapped
+            else next(rest)
+            for name in names
         ]
 
 
-async def _run_on_cpu(server: ModelServer, feeds: Mapping[str, Array | Delivery], names: list[str]) -> list[Array]:
-    arrays = {}
-    for name, feed in feeds.items():
-        if isinstance(feed, Delivery):
-            await settle(feed.done)
-        arrays[name] = feed.values[0] if isinstance(feed, Delivery) else feed
-    return server.run_on_cpu(arrays, names)
+def _tensor(name: str, declared: DType | None, feed: Any) -> Value:
+    content = feed.content if isinstance(feed, OrtValue) else feed
+    return content if isinstance(content, GpuTensor) else coerce(name, declared, content)
 
 
 def _node_arg(info: ValueInfo) -> NodeArg:

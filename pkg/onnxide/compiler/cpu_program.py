@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Mapping
 
+from onnxide.compiler.definitions import check_supported
 from onnxide.compiler.feeds import FeedInfo, describe
-from onnxide.compiler.lowering import check_supported, lower
+from onnxide.compiler.lowering import lower
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
 from onnxide.compiler.pruning import prune

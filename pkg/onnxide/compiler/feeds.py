@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from onnxide.compiler.parts import fed_parts
 from onnxide.errors import InvalidArgument, Unsupported
 from onnxide.ir import dims, dtypes
 from onnxide.ir.dtypes import BOOL, INT32, INT64, STRING, Array, Coded, DType
@@ -31,9 +32,8 @@ def describe(array: Array) -> FeedInfo:
     return FeedInfo(dtype.name, array.shape, tuple(map(int, array.ravel())) if tiny else None)
 
 
-def coerce(model: Model, name: str, value: Any) -> Array:
+def coerce(name: str, declared: DType | None, value: Any) -> Array:
     """A feed as a C-contiguous array. Lists take the input's type; arrays keep their own, to be checked."""
-    declared = model.feedable[name].dtype if name in model.feedable else None
     if isinstance(declared, Coded):
         if not isinstance(value, np.ndarray | np.generic):
             raise InvalidArgument(
@@ -46,7 +46,8 @@ def coerce(model: Model, name: str, value: Any) -> Array:
             guess = np.array(value)
             # Anything else would lose data, so it is left for the type check to name.
             fits = declared and (guess.size == 0 or guess.dtype.kind in ("biuf" if declared.is_float else "biu"))
-            value = np.array(value, declared.numpy) if declared and fits and declared is not STRING else guess
+            fits = fits and (declared is not STRING or guess.size == 0)
+            value = np.array(value, declared.numpy) if declared and fits else guess
         except (ValueError, OverflowError) as error:
             raise InvalidArgument(f"feed {name!r} is no tensor of {declared}: {error}") from error
     if value.dtype.kind in "UT":
@@ -57,13 +58,10 @@ def coerce(model: Model, name: str, value: Any) -> Array:
 
 def signature(model: Model, feeds: Mapping[str, FeedInfo] | None, free_dims: Mapping[str, int]) -> Signature:
     """Axes that the model gives one name share a symbol, unless these feeds disagree on it."""
-    if feeds is not None:
-        _check_names(model, feeds)
     hints: dict[str, int] = {}
     shapes = {}
-    for info in model.inputs if feeds is None else [each for each in model.feedable.values() if each.name in feeds]:
-        if info.dtype is None:
-            raise Unsupported(f"input {info.name!r} is a {info.type}, which is not supported")
+    for info in _fed_tensors(model, feeds):
+        assert info.dtype
         declared = info.shape and [free_dims.get(size, size) if isinstance(size, str) else size for size in info.shape]
         fed = None if feeds is None else feeds[info.name]
         if fed is not None:
@@ -86,15 +84,25 @@ def signature(model: Model, feeds: Mapping[str, FeedInfo] | None, free_dims: Map
     return Signature(shapes, None if feeds is None else hints)
 
 
-def _check_names(model: Model, feeds: Mapping[str, FeedInfo]) -> None:
-    unknown = [name for name in feeds if name not in model.feedable]
-    missing = [each.name for each in model.inputs if each.name not in feeds]
+def _fed_tensors(model: Model, feeds: Mapping[str, FeedInfo] | None) -> list[ValueInfo]:
+    for info in model.feedable.values():
+        if info.dtype is None and (info in model.inputs or info.name in (feeds or ())):
+            raise Unsupported(f"input {info.name!r} is a {info.type}, which is not supported")
+    if feeds is None:
+        if any(info.is_container for info in model.inputs):
+            raise NeedsFeeds
+        return model.inputs
+    parts = {name: fed_parts(info, feeds) for name, info in model.feedable.items()}
+    tensors = {part.name: part for each in parts.values() for part in each}
+    unknown = [name for name in feeds if name not in tensors]
+    missing = [each.name for each in model.inputs if not parts[each.name] and not each.optional]
     if unknown:
         raise InvalidArgument(
             f"the model has no input {unknown[0]!r}; its inputs are {[each.name for each in model.inputs]}"
         )
     if missing:
         raise InvalidArgument(f"no feed is given for {', '.join(map(repr, missing))}")
+    return list(tensors.values())
 
 
 def _check_feed(info: ValueInfo, fed: FeedInfo) -> None:

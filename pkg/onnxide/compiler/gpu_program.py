@@ -6,12 +6,13 @@ from typing import NamedTuple
 from onnxide.compiler import boundaries
 from onnxide.compiler.attention_idiom import recover_attention
 from onnxide.compiler.caches import Cache, find_caches
+from onnxide.compiler.definitions import check_supported
 from onnxide.compiler.describing import Describer
 from onnxide.compiler.feeds import FeedInfo
 from onnxide.compiler.fusion import fuse
 from onnxide.compiler.host_steps import HostStep
 from onnxide.compiler.large_weights import split_large_weights
-from onnxide.compiler.lowering import Lowered, check_supported, lower
+from onnxide.compiler.lowering import Lowered, lower
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
 from onnxide.compiler.plan import Json, PlanWriter

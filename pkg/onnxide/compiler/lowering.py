@@ -2,22 +2,25 @@
 
 import dataclasses
 import functools
+import itertools
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from onnxide.compiler.definitions import definition
 from onnxide.compiler.feeds import FeedInfo, signature
 from onnxide.compiler.options import Options
+from onnxide.compiler.parts import fed_value, output_parts
 from onnxide.compiler.placement import Placement
-from onnxide.errors import InvalidArgument, InvalidModel, OnnxideError, Unsupported
+from onnxide.errors import InvalidArgument, InvalidModel, OnnxideError
 from onnxide.ir import coding
+from onnxide.ir.containers import Value, tensors_of
 from onnxide.ir.graph import Graph, Stored, Target, Tensor
 from onnxide.ir.pointwise import TINY, constant, operand
 from onnxide.model import graph as onnx
-from onnxide.model.graph import Initializer, Model, Packed, Weight
-from onnxide.ops import registry
+from onnxide.model.graph import Function, Initializer, Model, Packed, Reference, Weight
 from onnxide.targets.cpu.primitives import compute_static
 
 
@@ -33,18 +36,10 @@ class Lowered(NamedTuple):
         ]
 
 
-def check_supported(model: Model, options: Options) -> None:
-    nodes = list(model.graph.all_nodes())
-    missing = {
-        f"{node.domain or 'ai.onnx'}.{node.op} (opset {model.opsets.get(node.domain, 'not imported')})": None
-        for node in nodes
-        if registry.find(node.domain, node.op, model.opsets.get(node.domain, 1)) is None
-    }
-    if missing:
-        raise Unsupported(f"the model uses operators that are not supported: {', '.join(sorted(missing))}")
-    unknown = options.cpu_nodes - {node.name for node in nodes}
-    if unknown:
-        raise InvalidArgument(f"forceCpuNodeNames: the model has no node {', '.join(map(repr, sorted(unknown)))}")
+class _Scope(NamedTuple):
+    values: ChainMap[str, Any]  # None for an input of a function that its caller left out
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, Any]  # those of the call, inside a function
 
 
 def lower(model: Model, feeds: Mapping[str, FeedInfo] | None, target: Target, options: Options) -> Lowered:
@@ -57,16 +52,18 @@ def lower(model: Model, feeds: Mapping[str, FeedInfo] | None, target: Target, op
         fed = {
             name: graph.add(Tensor("feed", dtype.raw, shape, params=name)) for name, (dtype, shape) in shapes.items()
         }
-        inputs = {name: coding.decoded(fed[name], dtype) for name, (dtype, _) in shapes.items()}
+        tensors = {name: coding.decoded(fed[name], dtype) for name, (dtype, _) in shapes.items()}
+        given = (info for info in model.feedable.values() if info.is_container or info.name in fed)
+        inputs = {info.name: fed_value(info, tensors) for info in given}
         try:
-            outputs = lowering.body(model.graph, ChainMap(), inputs)
+            outputs = lowering.body(model.graph, _Scope(ChainMap(), model.opsets, {}), inputs)
         except InvalidArgument as error:
             sizes = ", ".join(f"{name} = {size}" for name, size in (hints or {}).items() if name in str(error))
             raise InvalidArgument(f"{error}, with {sizes}" if sizes else str(error)) from None
         graph.origin = -1
-        graph.outputs = {
-            info.name: graph.tensors[operand(coding.encoded(x))] for info, x in zip(model.outputs, outputs, strict=True)
-        }
+        for info, value in zip(model.outputs, outputs, strict=True):
+            for name, x in output_parts(info, value).items():
+                graph.outputs[name] = graph.tensors[operand(coding.encoded(x))]
     return Lowered(graph, fed, lowering.working)
 
 
@@ -79,12 +76,15 @@ class _Lowering:
         self._blamed: Exception | None = None
         self.working: set[int] = set()
 
-    def body(self, source: onnx.Graph, outer: ChainMap[str, Tensor], inputs: Mapping[str, Tensor]) -> list[Tensor]:
+    def body(self, source: onnx.Graph, outer: _Scope, inputs: Mapping[str, Value | None]) -> list[Value]:
         own = {name: self._tensor(value) for name, value in source.initializers.items() if name not in inputs}
-        scope = outer.new_child({**own, **inputs})
+        scope = outer._replace(values=outer.values.new_child({**own, **inputs}))
         for node in source.nodes:
             self._node(node, scope)
-        return [scope[output.name] for output in source.outputs]
+        outputs = [scope.values.get(output.name) for output in source.outputs]
+        if None in outputs:
+            raise InvalidModel(f"nothing defines the output {source.outputs[outputs.index(None)].name!r}")
+        return list(filter(None, outputs))
 
     def _tensor(self, value: Initializer) -> Tensor:
         if isinstance(value, Packed):
@@ -97,13 +97,15 @@ class _Lowering:
         stored = Stored(value.file, value.offset, functools.partial(self._model.read, value))
         return self._graph.add(Tensor("weight", value.dtype, value.shape, params=stored, static=True))
 
-    def _attribute(self, value: Any, scope: ChainMap[str, Tensor]) -> Any:
+    def _attribute(self, value: Any, scope: _Scope) -> Any:
+        if isinstance(value, Reference):
+            return scope.attributes.get(value.name)
         if isinstance(value, np.ndarray | Weight | Packed):
             return self._tensor(value)
         if not isinstance(value, onnx.Graph):
             return value
 
-        def subgraph(*inputs: Tensor) -> list[Tensor]:
+        def subgraph(*inputs: Value) -> list[Value]:
             if len(inputs) != len(value.inputs):
                 raise InvalidModel(f"its subgraph takes {len(value.inputs)} inputs, not {len(inputs)}")
             origin = self._graph.origin
@@ -114,25 +116,41 @@ class _Lowering:
 
         return subgraph
 
-    def _node(self, node: onnx.Node, scope: ChainMap[str, Tensor]) -> None:
-        graph = self._graph
-        origin = graph.origin = self._positions[id(node)]
-        graph.target = (
-            dataclasses.replace(self._target, attention=False) if node.name in self._options.cpu_nodes else self._target
-        )
-        operator = registry.find(node.domain, node.op, self._model.opsets.get(node.domain, 1))
-        assert operator, "check_supported comes first"
+    def _call(self, function: Function, inputs: Sequence[Value | None], attributes: dict[str, Any]) -> list[Value]:
+        names = [info.name for info in function.body.inputs]
+        if len(inputs) > len(names):
+            raise InvalidModel(f"it takes at most {len(names)} inputs, not {len(inputs)}")
+        scope = _Scope(ChainMap(), function.opsets, {})
+        defaults = {name: self._attribute(value, scope) for name, value in function.attributes.items()}
+        scope = scope._replace(attributes=defaults | attributes)
+        return self.body(function.body, scope, dict(itertools.zip_longest(names, inputs)))
+
+    def _node(self, node: onnx.Node, scope: _Scope) -> None:
+        """The nodes of a function count as the node that calls it."""
+        graph, called = self._graph, id(node) not in self._positions
+        origin = graph.origin = self._positions.get(id(node), graph.origin)
+        forced = graph.origins[origin][0] in self._options.cpu_nodes
+        graph.target = dataclasses.replace(self._target, attention=False) if forced else self._target
+        defined = definition(self._model, node, scope.opsets)
+        assert defined, "check_supported comes first"
         wanted = max((position + 1 for position, name in enumerate(node.outputs) if name), default=0)
         try:
-            attributes = {name: self._attribute(value, scope) for name, value in node.attributes.items()}
-            outputs = operator([scope[name] if name else None for name in node.inputs], attributes, wanted)
+            given = ((name, self._attribute(value, scope)) for name, value in node.attributes.items())
+            attributes = {name: value for name, value in given if value is not None}
+            inputs = [scope.values[name] if name else None for name in node.inputs]
+            if isinstance(defined, Function):
+                outputs: Sequence[Value] = self._call(defined, inputs, attributes)
+            else:
+                outputs = defined(inputs, attributes, wanted)
             if len(outputs) < wanted:
                 raise InvalidModel(f"it has {len(outputs)} outputs, not {wanted}")
         except OnnxideError as error:
-            if error is not self._blamed:  # the innermost node is the one to name
-                self._blamed = type(error)(graph.blame(str(error), origin))
-            assert self._blamed
+            if error is self._blamed:  # the innermost node is the one to name
+                raise
+            if called:
+                raise type(error)(f"in its function, {node.op} node {node.name!r}: {error}") from None
+            self._blamed = type(error)(graph.blame(str(error), origin))
             raise self._blamed from None
-        scope.maps[0].update(zip(node.outputs, outputs, strict=False))
-        if not all(x.static or x.elements is not None for x in outputs[:wanted]):
+        scope.values.maps[0].update(zip(node.outputs, outputs, strict=False))
+        if not all(x.static or x.elements is not None for value in outputs[:wanted] for x in tensors_of(value)):
             self.working.add(origin)

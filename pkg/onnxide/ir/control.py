@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onnxide.errors import InvalidArgument, InvalidModel
-from onnxide.ir import dims
-from onnxide.ir.dtypes import BOOL, Array, DType
+from onnxide.errors import InvalidArgument, InvalidModel, Unsupported
+from onnxide.ir import dims, scalar
+from onnxide.ir.dtypes import BOOL, INT32, Array, DType
 from onnxide.ir.graph import Tensor, current
-from onnxide.ir.guards import fail_unless, require
+from onnxide.ir.guards import fail_unless, is_late, literal, require
 from onnxide.ir.pointwise import cast, from_dims, operand
 from onnxide.ir.poly import Dim, Shape, inputs_of
-from onnxide.ir.values import dim_of, read_back
+from onnxide.ir.values import dim_of
 
 Assignment = tuple[tuple[Dim, Dim], ...]  # (symbol, value), all at once
 
@@ -67,23 +67,28 @@ def _step(kind: str, inputs: Sequence[Tensor], params: Branch | Loop | HostCall)
         graph.tensors[result].params = step.id
 
 
-def _born_after(size: Dim, earlier: set[str]) -> bool:
+def born_after(size: Dim, earlier: set[str]) -> bool:
     return any(leaf.args[0] in current().late_symbols and leaf.args[0] not in earlier for leaf in inputs_of(size))
 
 
 def _condition(flag: Tensor) -> Dim:
-    """A branch stays a step even on a feed, so that both ways share one plan."""
-    if flag.size != 1 or flag.elements is not None or flag.static:
-        return dim_of(cast(flag, BOOL))
-    return read_back(cast(flag, BOOL))[0]
+    return dim_of(cast(flag, BOOL))
+
+
+def settled(flag: Tensor) -> bool | None:
+    """A condition that follows from the feeds is decided under a guard. Each way then has a flat plan of its own,
+    in which ranks may differ, kernels fuse across the branch and caches grow in place."""
+    condition = _condition(flag)
+    return None if is_late(condition) else bool(literal(condition))
 
 
 def branch(
     flag: Tensor, if_true: Callable[[], Sequence[Tensor]], if_false: Callable[[], Sequence[Tensor]]
 ) -> list[Tensor]:
+    known = settled(flag)
+    if known is not None:
+        return list(if_true() if known else if_false())
     graph, condition = current(), _condition(flag)
-    if isinstance(condition, int):
-        return list(if_true() if condition else if_false())
     earlier, origin = set(graph.late_symbols), graph.origin
     traced: list[tuple[int, Sequence[Tensor]]] = []
     failures = []
@@ -91,7 +96,7 @@ def branch(
         with graph.block() as block:
             try:
                 traced.append((block, trace()))
-            except (InvalidModel, InvalidArgument) as error:  # exporters leave arms that fit only other shapes
+            except (InvalidModel, InvalidArgument, Unsupported) as error:  # exporters leave arms for other shapes
                 failures.append(error)
                 graph.blocks[block].clear()
                 fail_unless(0, str(error))
@@ -107,7 +112,7 @@ def branch(
             raise InvalidModel(f"its branches give {options[0]} and {options[1]}")
         shape = []
         for a, b in zip(options[0].shape, options[1].shape, strict=True):
-            shape.append(a if a == b and not _born_after(a, earlier) else graph.late_symbol())
+            shape.append(a if a == b and not born_after(a, earlier) else graph.late_symbol())
             if shape[-1] != a:
                 sizes[0].append((shape[-1], a))
                 sizes[1].append((shape[-1], b))
@@ -128,6 +133,7 @@ def loop(trips: Dim | None, flag: Tensor | None, initial: Sequence[Tensor], body
     graph, origin = current(), current().origin
     iteration, running = graph.late_symbol(), graph.late_symbol()
     first = 1 if flag is None else _condition(flag)
+    initial = list(map(_startable, initial))
     shapes = [list(x.shape) for x in initial]
     changing: list[tuple[int, int]] = []
     while True:  # a size that the body changes becomes a symbol, and the body is traced again
@@ -136,6 +142,8 @@ def loop(trips: Dim | None, flag: Tensor | None, initial: Sequence[Tensor], body
         with graph.block() as block:
             go_on, carried, scanned = body(from_dims([iteration], ()), state)
             graph.origin = origin
+            types = [x.dtype for x in scanned]
+            scanned = [cast(x, INT32 if x.dtype is BOOL else x.dtype.wide) for x in scanned]  # copies take whole words
             for old, new in zip(state, carried, strict=True):
                 if old.dtype is not new.dtype or old.rank != new.rank:
                     raise InvalidModel(f"its body turns a carried {old} into {new}")
@@ -165,12 +173,20 @@ def loop(trips: Dim | None, flag: Tensor | None, initial: Sequence[Tensor], body
     arm = Arm(block, tuple(map(operand, (*carried, *scanned))), tuple(step))
     results = tuple(result.id for result in (*state, *stacks))
     _step("loop", initial, Loop((*start, *((own, 0) for own, _ in remembered)), running, iteration, (arm,), results))
-    return [*state, *stacks]
+    return [*state, *map(cast, stacks, types)]
+
+
+def _startable(x: Tensor) -> Tensor:
+    """A plan has no constants of the host's types, so a host step makes them."""
+    if not (x.static and x.dtype.on_host):
+        return x
+    element = scalar.load(x.id, x.dtype, dims.axes(x.shape))
+    return current().pure("generate", x.dtype, x.shape, (x.id,), element, varies=True)
 
 
 def _scanned_size(size: Dim, earlier: set[str], varying: set[Dim], iteration: Dim) -> Dim:
     """A size from inside the body outlives it in a symbol, and must be the same in every iteration."""
-    if not _born_after(size, earlier) and not any(inputs_of(size) & inputs_of(each) for each in varying):
+    if not born_after(size, earlier) and not any(inputs_of(size) & inputs_of(each) for each in varying):
         return size
     kept = current().late_symbol()
     require(dims.maximum(dims.equal(iteration, 0), dims.equal(kept, size)), "a scan output changes its shape")

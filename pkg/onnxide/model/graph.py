@@ -16,7 +16,20 @@ class ValueInfo(NamedTuple):
     name: str
     type: str  # as onnxruntime spells it: "tensor(float)"
     shape: list[int | str | None] | None
-    dtype: DType | None = None  # None unless it is a tensor of a supported type
+    dtype: DType | None = None  # of its elements; None unless its whole type is supported
+    optional: bool = False
+    sequence: bool = False
+    key: DType | None = None  # if it is a map, or a sequence of maps
+
+    @property
+    def is_container(self) -> bool:
+        return self.optional or self.sequence or self.key is not None
+
+
+class Reference(NamedTuple):
+    """In a function's body, stands for an attribute of the node that calls it."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Node:
     inputs: list[str]  # "" for one that is left out
     outputs: list[str]
     attributes: dict[str, Any]
+    overload: str = ""
 
     def subgraphs(self) -> list["Graph"]:
         return [value for value in self.attributes.values() if isinstance(value, Graph)]
@@ -73,12 +87,20 @@ class Graph:
                 yield from subgraph.all_nodes()
 
 
+@dataclass(eq=False)
+class Function:
+    body: Graph
+    attributes: dict[str, Any]  # each with its default, or None
+    opsets: dict[str, int]
+
+
 @dataclass
 class Model:
     graph: Graph
     opsets: dict[str, int]
     external_files: list[str]
     files: dict[str, Source]  # by location; "" is the model itself
+    functions: dict[tuple[str, str, str], Function]  # by domain, name and overload
     inputs: list[ValueInfo] = field(init=False)
     outputs: list[ValueInfo] = field(init=False)
     # The inputs, and the initializers that a feed may override.

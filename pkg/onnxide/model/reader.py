@@ -1,5 +1,6 @@
 """Turns the bytes of an ONNX file into a `Model`."""
 
+import contextlib
 import functools
 import math
 import pkgutil
@@ -26,7 +27,7 @@ from onnxide.ir.dtypes import (
     Coded,
     DType,
 )
-from onnxide.model.graph import Graph, Initializer, Model, Node, Packed, ValueInfo, Weight
+from onnxide.model.graph import Function, Graph, Initializer, Model, Node, Packed, Reference, ValueInfo, Weight
 from onnxide.model.ordering import in_order, reads
 from onnxide.model.source import Source
 from onnxide.model.splitter import without_payloads
@@ -56,12 +57,18 @@ def read_model(source: Source) -> Model:
             raise InvalidModel("not an ONNX model: " + ("it has no graph" if source.size else "the file is empty"))
         reader = _Reader()
         graph = reader.graph(proto.graph)
+        functions = {
+            (_domain(each.domain), each.name, each.overload): reader.function(each) for each in proto.functions
+        }
     except (DecodeError, UnicodeDecodeError) as error:
         raise InvalidModel(f"not an ONNX model: {error}") from error
-    if graph.captures:
-        raise InvalidModel(f"nothing defines the value {min(graph.captures)!r}")
-    opsets = {_domain(opset.domain): opset.version for opset in proto.opset_import}
-    return Model(graph, opsets, sorted(reader.files - {""}), {"": source})
+    if undefined := graph.captures.union(*(function.body.captures for function in functions.values())):
+        raise InvalidModel(f"nothing defines the value {min(undefined)!r}")
+    return Model(graph, _opsets(proto), sorted(reader.files - {""}), {"": source}, functions)
+
+
+def _opsets(proto: Any) -> dict[str, int]:
+    return {_domain(opset.domain): opset.version for opset in proto.opset_import}
 
 
 def _domain(name: str) -> str:
@@ -74,22 +81,37 @@ class _Reader:
         self._nodes = 0
 
     def graph(self, proto: Any) -> Graph:
-        if proto.sparse_initializer:
-            raise Unsupported("sparse initializers are not supported")
-        inputs, outputs = ([_value_info(each) for each in values] for values in (proto.input, proto.output))
+        inputs, outputs = ([_value_info(v.name, v.type) for v in values] for values in (proto.input, proto.output))
         initializers = {tensor.name: self.tensor(tensor) for tensor in proto.initializer}
-        nodes = in_order([self.node(node) for node in proto.node])
+        initializers |= {sparse.values.name: self.sparse(sparse) for sparse in proto.sparse_initializer}
+        return self._graph(inputs, outputs, initializers, proto.node)
+
+    def _graph(
+        self, inputs: list[ValueInfo], outputs: list[ValueInfo], initializers: dict[str, Initializer], protos: Any
+    ) -> Graph:
+        nodes = in_order([self.node(node) for node in protos])
         captures = {name for node in nodes for name in reads(node)} | {each.name for each in outputs}
         captures -= {"", *initializers, *(each.name for each in inputs), *(n for node in nodes for n in node.outputs)}
         return Graph(inputs, outputs, initializers, nodes, captures)
+
+    def function(self, proto: Any) -> Function:
+        inputs, outputs = ([ValueInfo(n, "unknown", None) for n in names] for names in (proto.input, proto.output))
+        defaults = {each.name: self.attribute(each, proto.name) for each in proto.attribute_proto}
+        body = self._graph(inputs, outputs, {}, proto.node)
+        return Function(body, dict.fromkeys(proto.attribute) | defaults, _opsets(proto))
 
     def node(self, proto: Any) -> Node:
         name = proto.name or f"{proto.op_type}_{self._nodes}"
         self._nodes += 1
         attributes = {each.name: self.attribute(each, name) for each in proto.attribute}
-        return Node(name, _domain(proto.domain), proto.op_type, proto.input[:], proto.output[:], attributes)
+        if proto.op_type == "Constant" and "sparse_value" in attributes:  # it is dense by now
+            attributes["value"] = attributes.pop("sparse_value")
+        domain = _domain(proto.domain)
+        return Node(name, domain, proto.op_type, proto.input[:], proto.output[:], attributes, proto.overload)
 
     def attribute(self, proto: Any, node: str) -> Any:
+        if proto.ref_attr_name:
+            return Reference(proto.ref_attr_name)
         match proto.type:  # AttributeProto.AttributeType
             case 1:
                 return proto.f
@@ -107,6 +129,10 @@ class _Reader:
                 return tuple(proto.ints)
             case 8:
                 return tuple(each.decode() for each in proto.strings)
+            case 11:
+                return self.sparse(proto.sparse_tensor)
+            case 13:
+                return _value_info("", proto.tp)
         raise Unsupported(f"attribute {proto.name!r} of node {node!r} has type {proto.type}, which is not supported")
 
     def tensor(self, proto: Any) -> Initializer:
@@ -117,6 +143,19 @@ class _Reader:
             return self.packed(proto, dtype, shape) if isinstance(dtype, Coded) else self.plain(proto, dtype, shape)
         except (ValueError, OverflowError) as error:
             raise InvalidModel(f"tensor {proto.name!r}, {dtype}{list(shape)}: {error}") from error
+
+    def sparse(self, proto: Any) -> Array:
+        name, shape = proto.values.name, tuple(proto.dims)
+        values, indices = self.tensor(proto.values), self.tensor(proto.indices)
+        if not isinstance(values, np.ndarray) or not isinstance(indices, np.ndarray):
+            raise Unsupported(f"sparse tensor {name!r} has external data, or a type that numpy lacks")
+        try:
+            dense = np.full(shape, "" if values.dtype == object else 0, values.dtype)
+            coordinates = indices.T if indices.ndim == 2 else np.unravel_index(indices, shape)
+            dense.flat[np.ravel_multi_index(tuple(coordinates), shape)] = values.reshape(len(indices))
+        except (ValueError, TypeError, MemoryError) as error:
+            raise InvalidModel(f"sparse tensor {name!r}, of shape {list(shape)}: {error}") from error
+        return dense
 
     def plain(self, proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array | Weight:
         if proto.data_location == 1 and dtype is not STRING:
@@ -150,16 +189,21 @@ class _Reader:
         return Weight(proto.name, dtype, shape, location, offset)
 
 
-def _value_info(proto: Any) -> ValueInfo:
-    if not proto.type.HasField("tensor_type"):
-        return ValueInfo(proto.name, _type_name(proto.type), None)
-    tensor = proto.type.tensor_type
-    shape = [_size(dim) for dim in tensor.shape.dim] if tensor.HasField("shape") else None
-    try:
-        dtype = dtypes.of_code(tensor.elem_type)
-    except Unsupported:  # it matters only if the value is a feed
-        dtype = None
-    return ValueInfo(proto.name, _type_name(proto.type), shape, dtype)
+def _value_info(name: str, proto: Any) -> ValueInfo:
+    """Of the nestings that ONNX allows, an optional of a sequence of maps is supported, and each part of that."""
+    info = ValueInfo(name, _type_name(proto), None)
+    if proto.HasField("optional_type"):
+        info, proto = info._replace(optional=True), proto.optional_type.elem_type
+    if proto.HasField("sequence_type"):
+        info, proto = info._replace(sequence=True), proto.sequence_type.elem_type
+    with contextlib.suppress(Unsupported):  # it matters only if the value is a feed or an output
+        if proto.HasField("map_type"):
+            info, proto = info._replace(key=dtypes.of_code(proto.map_type.key_type)), proto.map_type.value_type
+        tensor = proto.tensor_type
+        if tensor.HasField("shape") and not (info.sequence or info.key):
+            info = info._replace(shape=[_size(dim) for dim in tensor.shape.dim])
+        info = info._replace(dtype=dtypes.of_code(tensor.elem_type))
+    return info
 
 
 def _size(dim: Any) -> int | str | None:
@@ -184,4 +228,6 @@ def _type_name(proto: Any) -> str:
             return f"optional({_type_name(proto.optional_type.elem_type)})"
         case "map_type":
             return f"map({_element_name(proto.map_type.key_type)},{_type_name(proto.map_type.value_type)})"
+        case "sparse_tensor_type":
+            return f"sparse_tensor({_element_name(proto.sparse_tensor_type.elem_type)})"
     return "unknown"

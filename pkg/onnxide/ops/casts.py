@@ -1,17 +1,12 @@
 """Conversions between element types."""
 
-from collections.abc import Callable
-
-import numpy as np
-
 from onnxide.errors import InvalidArgument, InvalidModel
 from onnxide.ir import coding, dtypes, minifloats, scalar
-from onnxide.ir.control import host_call
-from onnxide.ir.dtypes import BOOL, FLOAT64, INT32, STRING, UINT64, Array, Coded, DType
+from onnxide.ir.dtypes import BOOL, FLOAT64, INT32, STRING, UINT64, Coded, DType
 from onnxide.ir.graph import Tensor
-from onnxide.ir.pointwise import cast, constant, elementwise
+from onnxide.ir.hosted import each_on_host
+from onnxide.ir.pointwise import cast, elementwise
 from onnxide.ir.scalar import Expr
-from onnxide.ir.values import array_of
 from onnxide.ops.registry import operator
 
 
@@ -23,7 +18,7 @@ def cast_to(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") ->
     if x.dtype is dtype:
         return x
     if dtype is STRING:
-        return _each_on_host(_spelling, x, STRING)
+        return each_on_host(_spelling, x, STRING)
     if x.dtype is STRING:
         x = _parsed(x, dtype)
     if isinstance(dtype, Coded) and dtype.is_float:
@@ -36,13 +31,6 @@ def cast_to(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") ->
 @operator("CastLike")
 def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
     return cast_to(x, to=like.dtype.code, saturate=saturate, round_mode=round_mode)
-
-
-def _each_on_host(function: Callable[..., object], x: Tensor, dtype: DType) -> Tensor:
-    def convert(values: Array) -> list[Array]:
-        return [np.array([function(each) for each in values.ravel().tolist()], dtype.numpy).reshape(values.shape)]
-
-    return constant(convert(array_of(x))[0], dtype) if x.static else host_call(convert, [x], [(dtype, x.shape)])[0]
 
 
 def _spelling(value: float | int) -> str:
@@ -63,7 +51,7 @@ def _parsed(x: Tensor, dtype: DType) -> Tensor:
         except (ValueError, OverflowError):
             raise InvalidArgument(f"the string {text!r} cannot be cast to {dtype}") from None
 
-    return _each_on_host(number, x, FLOAT64 if dtype.is_float else UINT64)
+    return each_on_host(number, x, FLOAT64 if dtype.is_float else UINT64)
 
 
 @operator("BitCast")

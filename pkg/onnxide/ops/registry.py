@@ -1,10 +1,13 @@
 """An operator is a function: inputs positional (None if left out), attributes as keywords with the standard's
-defaults. It returns a tensor or a sequence of them. A keyword `outputs` receives the node's number of outputs."""
+defaults. It returns a tensor or a sequence of them. A keyword `outputs` receives the node's number of outputs.
+
+Only an operator registered with `containers` is given sequences, maps and optionals. Any may return them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from onnxide.errors import InvalidModel
+from onnxide.ir.containers import Value, kind_of
 from onnxide.ir.graph import Tensor
 
 MICROSOFT = "com.microsoft"
@@ -13,16 +16,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Subgraph(Protocol):
-    """What a graph attribute arrives as. Each call lowers it anew."""
+    """What a graph attribute arrives as. Each call lowers it anew, and gives tensors or containers."""
 
-    def __call__(self, *inputs: Tensor) -> list[Tensor]: ...
+    def __call__(self, *inputs: Value) -> list[Any]: ...
 
 
 class Operator(NamedTuple):
     since: int
     function: Callable[..., Any]
+    containers: bool = False
 
-    def __call__(self, inputs: Sequence[Tensor | None], attributes: dict[str, Any], outputs: int) -> Sequence[Tensor]:
+    def __call__(self, inputs: Sequence[Value | None], attributes: dict[str, Any], outputs: int) -> Sequence[Value]:
         code = self.function.__code__
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         if "outputs" in keywords:
@@ -41,19 +45,22 @@ class Operator(NamedTuple):
             raise InvalidModel(f"it needs the inputs {', '.join(code.co_varnames[:required])}")
         if len(given) > code.co_argcount and not variadic:
             raise InvalidModel(f"it takes at most {code.co_argcount} inputs, not {len(given)}")
+        for value in () if self.containers else given:
+            if value is not None and not isinstance(value, Tensor):
+                raise InvalidModel(f"it takes only tensors, not {kind_of(value)}")
         result = self.function(*given, **attributes)
-        return [result] if isinstance(result, Tensor) else list(result)
+        return [result] if isinstance(result, Value) else list(result)
 
 
 OPERATORS: dict[tuple[str, str], list[Operator]] = {}
 
 
-def operator(name: str, since: int = 1, domain: str = "") -> Callable[[Function], Function]:
+def operator(name: str, since: int = 1, domain: str = "", containers: bool = False) -> Callable[[Function], Function]:
     """Defines an operator from one opset on, until a later definition takes over."""
 
     def register(function: Function) -> Function:
         versions = OPERATORS.setdefault((domain, name), [])
-        versions.append(Operator(since, function))
+        versions.append(Operator(since, function, containers))
         versions.sort(key=lambda each: -each.since)
         return function
 
