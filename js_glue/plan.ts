@@ -98,7 +98,7 @@ export interface Constant {
   source: { file: string; offset: number } | { base64: string } | { dispatch: Dispatch };
 }
 
-export type Step = Dispatch | Copy | Read | Assign | Require | Check | Branch | Repeat | HostCall;
+export type Step = Dispatch | Copy | Read | Assign | Draw | Require | Check | Branch | Repeat | HostCall;
 
 /** Workgroups are laid out in rows of this many: shaders take `y * GRID_WIDTH + x` as their number. */
 export const GRID_WIDTH = 32768;
@@ -139,6 +139,13 @@ export interface Assign {
   kind: "assign";
   symbols: Register[];
   values: Register[];
+}
+
+/** Sets a symbol to the number of the session's draws from a stream or, with no stream, to 31 random bits. */
+export interface Draw {
+  kind: "draw";
+  symbol: Register;
+  stream: number | null;
 }
 
 /** Fails the run with InvalidArgument unless the register is non-zero. */

@@ -44,6 +44,8 @@ export class Program {
     readonly gpu: Gpu,
     readonly plan: Plan,
     readonly counters: Counters,
+    /** The session's count for each stream of random numbers. */
+    readonly draws: number[],
   ) {
     const registers = new Registers(plan);
     const slots = new Slots(gpu, plan.slots + 1, counters);

@@ -113,6 +113,9 @@ export class Replay {
         case "assign":
           registers.assign(step.symbols, registers.read(step.values));
           break;
+        case "draw":
+          registers.assign([step.symbol], [this.draw(step.stream)]);
+          break;
         case "require":
           if (!values[step.holds]) throw fault("InvalidArgument", step.message);
           break;
@@ -145,6 +148,13 @@ export class Replay {
       kernels.prepare(plan.steps, false);
     }
     return wait;
+  }
+
+  private draw(stream: number | null): number {
+    if (stream === null) return Math.floor(Math.random() * 2 ** 31);
+    const { draws } = this.program;
+    draws[stream] = (draws[stream] ?? 0) + 1;
+    return draws[stream];
   }
 
   private copy({ from, to, offset }: Copy): void {

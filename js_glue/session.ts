@@ -26,6 +26,7 @@ interface Match {
 
 export class Session {
   readonly counters = new Counters();
+  private readonly draws: number[] = [];
   /** The most recently used comes first. */
   private readonly programs: Program[] = [];
   private readonly constants: SharedConstants = new Map();
@@ -138,7 +139,7 @@ export class Session {
   }
 
   private async load(plan: Plan): Promise<Program> {
-    const program = new Program(this.gpu, plan, this.counters);
+    const program = new Program(this.gpu, plan, this.counters, this.draws);
     try {
       await program.load(this.backend, this.constants);
     } catch (error) {

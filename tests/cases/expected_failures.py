@@ -4,8 +4,6 @@ The lists are strict. A listed case that passes fails the suite, as does an entr
 """
 
 _MISSING_OPERATORS = {
-    "pitfalls/f16_sums/instance-norm": "InstanceNormalization",
-    "pitfalls/saturation/softplus": "Softplus",
     "pitfalls/eight_bit/*": "8-bit quantisation",
     "pitfalls/classical_ml/*": "ai.onnx.ml",
 }

@@ -12,10 +12,18 @@ _SPECIAL = f32([NAN, INF, -INF, 0, -0.0, 1, -1])
 def floats():
     for op in ("Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Neg", "Reciprocal", "Round", "Sin", "Sqrt", "Tanh"):
         yield case(op.lower(), [node(op, "x", "y")], {"x": _ORDINARY}, {"x": _SPECIAL})
-    for op in ("Erf", "Sin", "Tanh"):
+    for op in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh", "Tan"):
+        yield case(op.lower(), [node(op, "x", "y")], {"x": _ORDINARY}, {"x": _ORDINARY / 9}, {"x": _SPECIAL})
+    for op in ("Acosh", "Asinh", "Atan"):
+        yield one(f"{op.lower()}-far-out", op, {"x": f32([1e5, 1e12, 1e25, 3e38])})
+    for op in ("Acos", "Acosh"):
+        yield one(f"{op.lower()}-near-one", op, {"x": f32([1 - 1e-6, 1 + 1e-6])})
+    yield one("sinh-near-overflow", "Sinh", {"x": f32([89, -89.4, 90])})
+    for op in ("Asin", "Asinh", "Atan", "Atanh", "Erf", "Sin", "Sinh", "Tan", "Tanh"):
         yield one(f"{op.lower()}-near-zero", op, {"x": f32([1e-5, -3e-6])})
     yield one("log-near-one", "Log", {"x": f32([1.0001, 0.9999])})
-    yield one("sin-far-out", "Sin", {"x": f32([100, -1000.5, 8191])})
+    far = f32([100, -1000.5, 8191, *(-1.7) ** np.arange(17, 167)])
+    yield case("sines-far-out", [node(op, "x", op) for op in ("Sin", "Cos")], {"x": far})
     values = f32([-3, -1, -0.5, 0, 0.5, 1, 2, 3])
     yield one("pow", "Pow", {"x": values[:, None], "p": values})
     yield one("fmod", "Mod", {"a": f32([5.5, -5.5, 7, 0.25]), "b": f32([2, 2, -3.5, 9])}, fmod=1)

@@ -1,6 +1,7 @@
 """The CPU provider: the lowered graph, run in numpy."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Mapping
 
 from onnxide.compiler.definitions import check_supported
@@ -49,6 +50,7 @@ class CpuProgram:
         check_supported(model, options)
         self._model, self._options = model, options
         self._compiled: list[_Compiled] = []
+        self._draws = Counter[int]()
         self.compiles = 0
         self.placement = [Placement(node.name, node.op, "cpu") for node in model.graph.all_nodes()]
         with contextlib.suppress(NeedsFeeds):
@@ -72,6 +74,6 @@ class CpuProgram:
             symbols = compiled.symbols(described)
             assert symbols is not None
         raw = {name: feeds[name].view(x.dtype.numpy) for name, x in compiled.lowered.feeds.items()}
-        outputs = compiled.interpreter.run(raw, symbols)
+        outputs = compiled.interpreter.run(raw, symbols, self._draws)
         types = {name: dtypes.BY_NAME[x.dtype.name].public for name, x in compiled.lowered.graph.outputs.items()}
         return {name: array.view(types[name]) for name, array in outputs.items()}

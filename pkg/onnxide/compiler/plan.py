@@ -173,6 +173,8 @@ class PlanWriter:
             return [
                 {"kind": "read", "from": self._read(item.inputs[0]), "symbols": list(map(self._register, item.params))}
             ]
+        if item.kind == "draw":
+            return [{"kind": "draw", "symbol": self._register(item.params.symbol), "stream": item.params.stream}]
         if item.kind == "require":
             return [{"kind": "require", "holds": self._register(item.params[0]), "message": item.params[1]}]
         if item.kind == "check":

@@ -3,7 +3,7 @@
 from onnxide.ir.control import arms_of
 from onnxide.ir.graph import Graph
 
-EFFECTS = ("read", "require", "check", "branch", "loop", "host")
+EFFECTS = ("read", "require", "check", "branch", "loop", "host", "draw")
 
 
 def prune(graph: Graph) -> None:

@@ -18,7 +18,7 @@ from onnxide.ir.bounds import nonnegative
 from onnxide.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Coded, DType
 from onnxide.ir.poly import NOTHING, Atom, Dim, Poly, Shape, atom, inputs_of, table
 
-PREDICATES = ("lt", "le", "eq", "isnan")
+PREDICATES = ("lt", "le", "eq", "isnan", "isinf")
 INT32_MAX = 2**31 - 1
 
 
@@ -397,7 +397,9 @@ def highest(dtype: DType) -> Expr:
 
 def neutral(op: str, dtype: DType) -> Expr:
     """What a reduction by `op` starts from."""
-    return lowest(dtype) if op == "max" else highest(dtype) if op == "min" else const(op == "mul", dtype.wide)
+    if op in ("max", "logaddexp"):
+        return lowest(dtype)
+    return highest(dtype) if op == "min" else const(op == "mul", dtype.wide)
 
 
 def fold(op: str, parts: Sequence[Expr]) -> Expr:

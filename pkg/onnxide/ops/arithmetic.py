@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from onnxide.errors import InvalidModel
 from onnxide.ir import dtypes, scalar
 from onnxide.ir.dtypes import BOOL, FLOAT64
 from onnxide.ir.graph import Tensor
@@ -28,6 +29,8 @@ def _comparison(name: str, test: Callable[[Expr, Expr], Expr]) -> None:
 
 for _name in ("Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Neg", "Not", "Round", "Sin", "Sqrt", "Tanh"):
     _unary(_name, _name.lower())
+for _name in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Expm1", "Log1p", "Sinh", "Tan"):
+    _unary(_name, _name.lower())
 for _name in ("Add", "And", "Div", "Mul", "Or", "Sub", "Xor"):
     _binary(_name, _name.lower())
 _variadic("Max", "max")
@@ -45,6 +48,27 @@ def reciprocal(x: Tensor) -> Tensor:
     return elementwise(lambda value: 1 / value, x)
 
 
+@operator("Mean")
+def average(first: Tensor, *others: Tensor) -> Tensor:
+    return elementwise(lambda total: total / (1 + len(others)), combine("add", first, *others))
+
+
+@operator("Sign")
+def sign(x: Tensor) -> Tensor:
+    def unit(value: Expr) -> Expr:
+        return scalar.select(value > 0, 1, scalar.select(value < 0, -1, value) if x.dtype.is_signed else value)
+
+    return elementwise(unit, x)
+
+
+@operator("IsInf")
+def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    def detected(value: Expr) -> Expr:
+        return scalar.apply("isinf", value) & (((value < 0) & detect_negative) | ((value > 0) & detect_positive))
+
+    return elementwise(detected, x, dtype=BOOL)
+
+
 @operator("IsNaN")
 def is_nan(x: Tensor) -> Tensor:
     return elementwise(lambda value: scalar.apply("isnan", value), x, dtype=BOOL)
@@ -54,8 +78,13 @@ def is_nan(x: Tensor) -> Tensor:
 def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
     def remainder(x: Expr, y: Expr) -> Expr:
         rest = scalar.apply("rem", x, y)
-        return rest if fmod else scalar.select(~scalar.equal(rest, 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
+        if fmod:
+            return rest
+        zero = scalar.select(y < 0, scalar.const(-0.0, y.dtype), 0)
+        return scalar.select(scalar.equal(rest, 0), zero, scalar.select((rest < 0) ^ (y < 0), rest + y, rest))
 
+    if fmod not in (0, 1):
+        raise InvalidModel(f"fmod must be 0 or 1, not {fmod}")
     return elementwise(remainder, a, b)
 
 

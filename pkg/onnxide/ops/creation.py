@@ -1,7 +1,7 @@
 """Operators that make a tensor from nothing but attributes and sizes."""
 
 from onnxide.errors import InvalidModel
-from onnxide.ir import dims, scalar
+from onnxide.ir import dims, dtypes, scalar
 from onnxide.ir.dtypes import FLOAT32, INT64, STRING
 from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import literal
@@ -69,3 +69,11 @@ def range_of(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
     return generate(
         [dims.maximum(count, 0)], lambda i: start[()] + scalar.from_dim(i[0], wide) * delta[()], start.dtype
     )
+
+
+@operator("EyeLike")
+def eye_like(x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
+    if x.rank != 2:
+        raise InvalidModel(f"it needs a matrix, not {x}")
+    own = dtypes.of_code(dtype or x.dtype.code)
+    return generate(x.shape, lambda i: scalar.cast(scalar.equal(scalar.from_dim(i[1] - i[0], INT64), k), own.wide), own)

@@ -6,7 +6,7 @@ from onnxide.ir.dtypes import FLOAT32
 from onnxide.ir.graph import Tensor
 from onnxide.ir.pointwise import combine, elementwise
 from onnxide.ir.products import matmul
-from onnxide.ir.views import expand, refit, transpose
+from onnxide.ir.views import expand, move_axis, refit
 from onnxide.ops.registry import operator
 
 
@@ -21,6 +21,10 @@ def scaled(x: Tensor, factor: float) -> Tensor:
     return elementwise(lambda value: scalar.cast(scalar.cast(value, FLOAT32) * factor, x.dtype), x)
 
 
+def _transposed(x: Tensor, wanted: int) -> Tensor:
+    return move_axis(x, -1, -2) if wanted else x
+
+
 @operator("Gemm", since=7)
 def gemm(
     a: Tensor,
@@ -32,7 +36,7 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    if (a.rank, b.rank) != (2, 2):
-        raise InvalidModel(f"it needs two matrices, not {a} and {b}")
-    y = scaled(matmul(transpose(a, [1, 0]) if transA else a, transpose(b, [1, 0]) if transB else b), alpha)
+    if b.rank != 2:
+        raise InvalidModel(f"its second input must be a matrix, not {b}")
+    y = scaled(matmul(_transposed(a, transA and a.rank > 1), _transposed(b, transB)), alpha)
     return y if c is None or beta == 0 else combine("add", y, refit(expand(scaled(c, beta), y.shape), y.shape))

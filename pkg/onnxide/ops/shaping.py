@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Sequence
 
 from onnxide.errors import InvalidModel
-from onnxide.ir import dims, views
+from onnxide.ir import dims, scalar, views
+from onnxide.ir.dtypes import INT32
 from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import choose, decide, require, same
-from onnxide.ir.poly import Dim
+from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.scalar import INT32_MAX
-from onnxide.ir.values import as_size, dims_of, ints_of, sizes_of
+from onnxide.ir.values import as_size, check_range, dims_of, ints_of, sizes_of
 from onnxide.ir.views import axes_of, axis_of
 from onnxide.ops.registry import operator
 
@@ -143,3 +144,51 @@ def slice_of(
     x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
 ) -> Tensor:
     return _slice(x, dims_of(starts), dims_of(ends), *(() if each is None else ints_of(each) for each in (axes, steps)))
+
+
+def _block_order(x: Tensor, blocksize: int, mode: str) -> list[int]:
+    """The order that takes the axes of an image in depth to [batch, channel, y, y in block, x, x in block]."""
+    if x.rank != 4 or blocksize < 1:
+        raise InvalidModel(f"it needs an image and a positive blocksize, not {x} and {blocksize}")
+    if mode not in ("DCR", "CRD"):
+        raise InvalidModel(f"mode must be 'DCR' or 'CRD', not {mode!r}")
+    return [0, 3, 4, 1, 5, 2] if mode == "DCR" else [0, 1, 4, 2, 5, 3]
+
+
+def _exact_share(size: Dim, parts: int) -> Dim:
+    require(dims.equal(dims.mod(size, parts), 0), f"a size of {size} is no multiple of {parts}")
+    return dims.div(size, parts)
+
+
+@operator("DepthToSpace")
+def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    order = _block_order(x, blocksize, mode)
+    batch, depth, height, width = x.shape
+    channels = _exact_share(depth, blocksize**2)
+    split = (batch, channels, height, blocksize, width, blocksize)
+    blocks = views.transpose(views.reshape(x, [split[order.index(axis)] for axis in range(6)]), order)
+    return views.reshape(blocks, (batch, channels, height * blocksize, width * blocksize))
+
+
+@operator("SpaceToDepth")
+def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    order = _block_order(x, blocksize, mode)
+    batch, channels = x.shape[:2]
+    height, width = (_exact_share(size, blocksize) for size in x.shape[2:])
+    blocks = views.reshape(x, (batch, channels, height, blocksize, width, blocksize))
+    stacked = views.transpose(blocks, [order.index(axis) for axis in range(6)])
+    return views.reshape(stacked, (batch, channels * blocksize**2, height, width))
+
+
+@operator("ReverseSequence")
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    if {batch_axis, time_axis} != {0, 1} or x.rank < 2:
+        raise InvalidModel(f"the batch and time axes must be the first two of {x}, not {batch_axis} and {time_axis}")
+    lengths, steps = views.refit(lengths, [x.shape[batch_axis]], "the batch sizes"), x.shape[time_axis]
+    check_range(lengths, 0, steps, "its lengths")
+
+    def source(i: Shape) -> Shape:
+        mirrored = scalar.cast(lengths[i[batch_axis]], INT32) - 1 - i[time_axis]
+        return views.replaced(i, time_axis, scalar.as_index(scalar.select(mirrored < 0, i[time_axis], mirrored), steps))
+
+    return views.view(x, x.shape, source)

@@ -3,14 +3,17 @@
 Each entry spells a float32 operation in plainer ones, so every GPU target gets the same answers.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
-from onnxide.ir.dtypes import BOOL, FLOAT32, UINT32
-from onnxide.ir.scalar import Expr, apply, bitcast, cast, const, equal, exp, select
+from onnxide.ir.dtypes import BOOL, FLOAT32, INT32, UINT32
+from onnxide.ir.scalar import Expr, apply, bitcast, cast, const, equal, exp, select, sqrt
 from onnxide.ir.scalar_numpy import ERF_DENOMINATOR, ERF_LIMIT, ERF_NUMERATOR
 
-_INFINITY = 0x7F800000
+_ONE, _INFINITY = 0x3F800000, 0x7F800000
+# The binary digits of 1 / 2π, after a word for its whole part.
+_INVERSE_TURN = (0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410)
 # Three parts of π, the first two short enough for their products with a whole number to be exact.
 _PI = (3.140625, 9.67502593994140625e-4, math.pi - 3.140625 - 9.67502593994140625e-4)
 
@@ -54,30 +57,114 @@ def _is_odd(whole: Expr) -> Expr:
     return ~equal(apply("floor", whole * 0.5) * 2, whole)
 
 
-def _sine(x: Expr, turns: Expr, half_turns: Expr) -> Expr:
-    """±sin(x - half_turns π). GPUs promise only 11 bits, and only near zero."""
+def _turns(x: Expr) -> Expr:
+    """The fraction of a turn in an angle of 2^13 or more, in 32 bits: its digits times a window on those of 1 / 2π."""
+    digits, start = (_magnitude(x) & 0x7FFFFF) | 0x800000, (_magnitude(x) >> 23) - 118
+    words = [const(word, UINT32) for word in _INVERSE_TURN[:3]]
+    for k in range(1, len(_INVERSE_TURN) - 2):
+        words = [select(start >= 32 * k, later, word) for word, later in zip(words, _INVERSE_TURN[k:], strict=False)]
+    shift = start & 31
+    high, low = ((a << shift) | ((b >> 1) >> (31 - shift)) for a, b in itertools.pairwise(words))
+    return digits * high + ((digits * (low >> 24)) >> 8) + ((digits * ((low >> 16) & 0xFF)) >> 16)
+
+
+def _sine(x: Expr, quarter_turns: int) -> Expr:
+    """sin(x + quarter_turns π / 2), for an x that is not negative. GPUs promise only 11 bits, and only near zero."""
+    half_turns, near = apply("round", x * (1 / math.pi) + quarter_turns / 2), x
     for part in _PI:
-        x = apply("fma", half_turns, -part, x)
-    value = x * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(6, -1, -1)], x * x)
-    return select(_is_odd(turns), -value, value)
+        near = apply("fma", half_turns - quarter_turns / 2, -part, near)
+    turns = _turns(x) + (quarter_turns << 30)
+    far = cast(bitcast(turns << 1, INT32), FLOAT32) * (math.pi / 2**32)
+    is_far = x >= 2**13
+    angle, odd = select(is_far, far, near), select(is_far, turns + 2**30 >= 2**31, _is_odd(half_turns))
+    value = angle * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(6, -1, -1)], angle * angle)
+    return select(_magnitude(x) >= _INFINITY, math.nan, select(odd, -value, value))
 
 
 def _sin(x: Expr) -> Expr:
-    turns = apply("round", x * (1 / math.pi))
-    return _sine(x, turns, turns)
+    return bitcast(bitcast(_sine(abs(x), 0), UINT32) ^ (bitcast(x, UINT32) & 0x80000000), FLOAT32)
 
 
-def _cos(x: Expr) -> Expr:
-    turns = apply("round", x * (1 / math.pi) + 0.5)
-    return _sine(x, turns, turns - 0.5)
+def _angle(y: Expr, x: Expr) -> Expr:
+    """That of the point (x, y), where both are finite and neither is negative."""
+    low, high = apply("fmin", x, y), apply("fmax", x, y)
+    past_eighth = low > high * math.tan(math.pi / 8)
+    t = select(past_eighth, low - high, low) / select(past_eighth, low + high, high)
+    small = t * _polynomial([(-1) ** k / (2 * k + 1) for k in range(8, -1, -1)], t * t)
+    small = select(past_eighth, small + math.pi / 4, small)
+    return select(y > x, math.pi / 2 - small, small)
+
+
+def _up_to_one(x: Expr, value: Expr) -> Expr:
+    return select(_magnitude(x) > _ONE, math.nan, value)
+
+
+def _other_leg(x: Expr) -> Expr:
+    return sqrt((1 - x) * (1 + x))
+
+
+def _acos(x: Expr) -> Expr:
+    angle = _angle(_other_leg(x), abs(x))
+    return _up_to_one(x, select(x < 0, math.pi - angle, angle))
+
+
+def _atan(x: Expr) -> Expr:
+    return select(_is_nan(x), x, _signed_like(_angle(apply("fmin", abs(x), 1e9), const(1, FLOAT32)), x))
+
+
+def _expm1(x: Expr) -> Expr:
+    return select(abs(x) < 0.35, x * _polynomial([1 / math.factorial(k) for k in range(7, 0, -1)], x), exp(x) - 1)
+
+
+def _cosh(x: Expr) -> Expr:
+    root = exp(abs(x) * 0.5)  # exp(x) overflows a little before the result does
+    return root * 0.5 * root + exp(-abs(x)) * 0.5
+
+
+def _sinh(x: Expr) -> Expr:
+    series = x * _polynomial([1 / math.factorial(k) for k in (9, 7, 5, 3, 1)], x * x)
+    return select(abs(x) < 1, series, _signed_like(_cosh(x) - exp(-abs(x)), x))
+
+
+def _atanh_near_zero(x: Expr) -> Expr:
+    return x * _polynomial((1 / 9, 1 / 7, 1 / 5, 1 / 3, 1), x * x)
+
+
+def _log1p(x: Expr) -> Expr:
+    return select(abs(x) < 0.25, _atanh_near_zero(x / (2 + x)) * 2, _coarse_log(1 + x))
+
+
+def _inverse_hyperbolic(x: Expr, excess: Expr) -> Expr:
+    """log(1 + excess), which is log(2x) long before the squares in `excess` overflow."""
+    return select(x > 1e9, _coarse_log(x) + math.log(2), _log1p(excess))
+
+
+def _asinh(x: Expr) -> Expr:
+    return _signed_like(_inverse_hyperbolic(abs(x), abs(x) + x * x / (1 + sqrt(1 + x * x))), x)
+
+
+def _acosh(x: Expr) -> Expr:
+    return select(x >= 1, _inverse_hyperbolic(x, (x - 1) + sqrt((x - 1) * (x + 1))), math.nan)
+
+
+def _atanh(x: Expr) -> Expr:
+    size = select(equal(abs(x), 1), math.inf, _log1p(abs(x) * 2 / (1 - abs(x))) * 0.5)
+    return _up_to_one(x, _signed_like(size, x))
+
+
+def _logaddexp(a: Expr, b: Expr) -> Expr:
+    top = apply("max", a, b)
+    return select(_magnitude(top) >= _INFINITY, top, top + _log1p(exp(-abs(a - b))))
+
+
+def _coarse_log(x: Expr) -> Expr:
+    """Near 1 a GPU's logarithm has only an absolute bound on its error."""
+    finite = select(x > 0, apply("flog", x), select(equal(x, 0), -math.inf, math.nan))
+    return select(equal(bitcast(x, UINT32), _INFINITY), x, finite)
 
 
 def _log(x: Expr) -> Expr:
-    """Near 1 a GPU's logarithm has only an absolute bound on its error."""
-    z = (x - 1) / (x + 1)
-    near = z * _polynomial((2 / 9, 2 / 7, 2 / 5, 2 / 3, 2), z * z)
-    finite = select(x > 0, apply("flog", x), select(equal(x, 0), -math.inf, math.nan))
-    return select(abs(x - 1) < 0.25, near, select(equal(bitcast(x, UINT32), _INFINITY), x, finite))
+    return select(abs(x - 1) < 0.25, _atanh_near_zero((x - 1) / (x + 1)) * 2, _coarse_log(x))
 
 
 def _pow(x: Expr, y: Expr) -> Expr:
@@ -114,12 +201,25 @@ def _rem(a: Expr, b: Expr) -> Expr:
 
 FLOAT_OPERATIONS: dict[str, Callable[..., Expr]] = {
     "isnan": _is_nan,
+    "isinf": lambda x: equal(_magnitude(x), _INFINITY),
     "min": _extreme("fmin"),
     "max": _extreme("fmax"),
     "erf": _erf,
     "tanh": _tanh,
     "sin": _sin,
-    "cos": _cos,
+    "cos": lambda x: _sine(abs(x), 1),
+    "tan": lambda x: apply("sin", x) / apply("cos", x),
+    "asin": lambda x: _up_to_one(x, _signed_like(_angle(abs(x), _other_leg(x)), x)),
+    "acos": _acos,
+    "atan": _atan,
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "asinh": _asinh,
+    "acosh": _acosh,
+    "atanh": _atanh,
+    "expm1": _expm1,
+    "log1p": _log1p,
+    "logaddexp": _logaddexp,
     "exp": lambda x: select(_is_nan(x), x, apply("fexp", x)),
     "log": _log,
     "pow": _pow,

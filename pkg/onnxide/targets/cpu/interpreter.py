@@ -1,5 +1,7 @@
 """Runs a lowered graph in numpy, block by block."""
 
+import random
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -46,8 +48,9 @@ class Interpreter:
             if k not in kept:
                 self._expiring.setdefault(reader, []).append(k)
 
-    def run(self, feeds: Mapping[str, Array], symbols: Mapping[str, int]) -> dict[str, Array]:
-        run = _Run(self._graph, self._static, self._expiring, feeds, dict(symbols))
+    def run(self, feeds: Mapping[str, Array], symbols: Mapping[str, int], draws: Counter[int]) -> dict[str, Array]:
+        """`draws` counts each seeded stream's draws over the session."""
+        run = _Run(self._graph, self._static, self._expiring, feeds, dict(symbols), draws)
         run.block(0)
         return {name: as_output(run.value(x.id), x) for name, x in self._graph.outputs.items()}
 
@@ -60,8 +63,10 @@ class _Run:
         expiring: dict[int, list[int]],
         feeds: Mapping[str, Array],
         symbols: dict[str, int],
+        draws: Counter[int],
     ) -> None:
         self._graph, self._static, self._expiring, self._feeds, self._symbols = graph, static, expiring, feeds, symbols
+        self._draws = draws
         self._values: dict[int, Array] = {}
 
     def value(self, k: int) -> Array:
@@ -92,6 +97,8 @@ class _Run:
                 pass
             case "read":
                 self._assign(tuple(zip(x.params, map(int, self.value(x.inputs[0]).ravel()), strict=True)))
+            case "draw":
+                self._assign(((x.params.symbol, self._draw(x.params.stream)),))
             case "require":
                 if not self._size(x.params[0]):
                     raise InvalidArgument(x.params[1])
@@ -108,6 +115,12 @@ class _Run:
                 self._loop(x.params, [self.value(k) for k in x.inputs])
             case _:
                 self._values[x.id] = compute(x, self._symbols, self.value)
+
+    def _draw(self, stream: int | None) -> int:
+        if stream is None:
+            return random.SystemRandom().getrandbits(31)
+        self._draws[stream] += 1
+        return self._draws[stream]
 
     def _branch(self, branch: Branch) -> None:
         arm = branch.arms[0 if self._size(branch.condition) else 1]
