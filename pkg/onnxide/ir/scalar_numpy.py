@@ -31,6 +31,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": _divide,  # integers round towards zero, and give 0 for a divisor of 0
+    "exact_div": np.divide,  # floats only: correctly rounded, which "div" need not be
     "rem": np.fmod,
     "neg": np.negative,
     "abs": np.abs,

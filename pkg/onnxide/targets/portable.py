@@ -199,6 +199,23 @@ def _rem(a: Expr, b: Expr) -> Expr:
     return select(x < y, a, _signed_like(select(rest < 0, rest + y, select(rest >= y, rest - y, rest)), a))
 
 
+def _exact_div(a: Expr, b: Expr) -> Expr:
+    """Corrects the GPU's quotient of the significands by the remainder, which is small enough for wrapping integers."""
+    bits = [bitcast(_magnitude(x), INT32) for x in (a, b)]
+    top, bottom = ((each & 0x7FFFFF) | 0x800000 for each in bits)
+    exponent = (bits[0] >> 23) - (bits[1] >> 23) + select(top < bottom, 125, 126)
+    top = select(top < bottom, top + top, top)
+    guess = cast(cast(top, FLOAT32) / cast(bottom, FLOAT32) * 2.0**23, INT32)
+    rest = (top << 23) - guess * bottom
+    steps = cast(apply("floor", cast(rest, FLOAT32) / cast(bottom, FLOAT32)), INT32)
+    nearest = guess + steps + cast((rest - steps * bottom) * 2 > bottom, INT32)
+    normal = (exponent >= 0) & (exponent < 254)
+    for each in bits:
+        normal = normal & (each >= 0x800000) & (each < _INFINITY)
+    sign = (bitcast(a, INT32) ^ bitcast(b, INT32)) >> 31 << 31
+    return select(normal, bitcast(((exponent << 23) + nearest) | sign, FLOAT32), a / b)
+
+
 FLOAT_OPERATIONS: dict[str, Callable[..., Expr]] = {
     "isnan": _is_nan,
     "isinf": lambda x: equal(_magnitude(x), _INFINITY),
@@ -223,6 +240,7 @@ FLOAT_OPERATIONS: dict[str, Callable[..., Expr]] = {
     "exp": lambda x: select(_is_nan(x), x, apply("fexp", x)),
     "log": _log,
     "pow": _pow,
+    "exact_div": _exact_div,
     "rem": _rem,
     "round_half": _round_half,
 }
