@@ -4,7 +4,6 @@ The lists are strict. A listed case that passes fails the suite, as does an entr
 """
 
 _MISSING_OPERATORS = {
-    "pitfalls/eight_bit/*": "8-bit quantisation",
     "pitfalls/classical_ml/*": "ai.onnx.ml",
 }
 _EVERYWHERE = {name: f"{missing} is not supported" for name, missing in _MISSING_OPERATORS.items()}

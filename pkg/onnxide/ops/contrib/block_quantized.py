@@ -1,15 +1,20 @@
 """Weights of 2, 4 or 8 bits with a scale per block. They stay packed: unpacking becomes a kernel's load hook."""
 
+from collections.abc import Callable
+
 from onnxide.errors import InvalidModel, Unsupported
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import FLOAT32, INT32, UINT8
 from onnxide.ir.graph import Tensor
+from onnxide.ir.guards import literal, require
 from onnxide.ir.pointwise import combine, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.products import matmul
 from onnxide.ir.scalar import Expr
-from onnxide.ir.views import axis_of, prepacked, refit, replaced, reshape, transpose
-from onnxide.ops.indexing import gather
+from onnxide.ir.values import check_range
+from onnxide.ir.views import axis_of, expand, prepacked, refit, replaced, reshape, transpose
+from onnxide.ops.indexing import position
+from onnxide.ops.quantization import dequantize
 from onnxide.ops.registry import MICROSOFT, operator
 
 
@@ -22,10 +27,12 @@ def _field(x: Tensor, index: Shape, axis: int, bits: int) -> Expr:
 
 
 def _dequantized(
-    codes: Tensor, scales: Tensor, zeros: Tensor | None, shape: Shape, axis: int, bits: int, block: int
+    codes: Tensor, scales: Tensor, zeros: Tensor | None, shape: Shape, axis: int, bits: int, block: Callable[[Dim], Dim]
 ) -> Tensor:
+    """`block` maps a position along the axis to its block."""
+
     def element(index: Shape) -> Expr:
-        at = replaced(index, axis, dims.div(index[axis], block))
+        at = replaced(index, axis, block(index[axis]))
         code = _field(codes, index, axis, bits)
         if zeros is not None and zeros.dtype.is_float:
             return (scalar.cast(code, FLOAT32) - zeros[at]) * scales[at]
@@ -58,11 +65,18 @@ def mat_mul_n_bits(
     block_size: int,
     bits: int = 4,
     accuracy_level: int = 0,  # permits less precision, which is not taken up
+    weight_prepacked: int = 0,
 ) -> Tensor:
     _check(b, bits, block_size)
-    if g_idx is not None:
-        raise Unsupported("its g_idx input is not supported")
+    if weight_prepacked:
+        raise Unsupported("its weights are prepacked for CUDA")
     blocks = dims.ceil_div(K, block_size)
+    if g_idx:
+        require(dims.at_least(g_idx.size, K), f"its g_idx, {g_idx}, is shorter than K = {K}")
+        check_range(g_idx, 0, blocks - 1, "g_idx")
+
+    def block(row: Dim) -> Dim:
+        return scalar.as_index(reshape(g_idx, [g_idx.size])[row], blocks) if g_idx else dims.div(row, block_size)
 
     def by_column(x: Tensor, length: Dim) -> Tensor:
         """Neighbouring threads take neighbouring columns, so those go side by side."""
@@ -73,9 +87,7 @@ def mat_mul_n_bits(
     words = generate((N, count), lambda i: sum((octets[*i, k] << 8 * k for k in range(1, 4)), octets[*i, 0]), INT32)
     if zero_points is not None:
         zero_points = by_column(zero_points, blocks if zero_points.dtype.is_float else dims.ceil_div(blocks * bits, 8))
-    y = matmul(
-        a, _dequantized(by_column(words, count), by_column(scales, blocks), zero_points, (K, N), 0, bits, block_size)
-    )
+    y = matmul(a, _dequantized(by_column(words, count), by_column(scales, blocks), zero_points, (K, N), 0, bits, block))
     return y if bias is None else combine("add", y, bias)
 
 
@@ -91,11 +103,27 @@ def gather_block_quantized(
     gather_axis: int = 0,
     quantize_axis: int = 1,
 ) -> Tensor:
-    _check(data, bits, block_size)
+    """Unlike Gather, it gives zeros for an index that is out of range."""
     axis = axis_of(quantize_axis, data.rank)
-    shape = replaced(data.shape, axis, data.shape[axis] * (8 // bits))
-    blocks = dims.ceil_div(shape[axis], block_size)
-    scales = refit(scales, replaced(shape, axis, blocks), "the shapes of its blocks and scales")
-    if zero_points is not None:
-        zero_points = refit(zero_points, replaced(shape, axis, dims.ceil_div(blocks * bits, 8)))
-    return gather(_dequantized(data, scales, zero_points, shape, axis, bits, block_size), indices, axis=gather_axis)
+    if data.dtype is not UINT8:
+        if data.dtype.is_float:  # one scale may serve a whole axis
+            block_size = block_size or literal(data.shape[axis])
+            scales = expand(scales, replaced(data.shape, axis, dims.ceil_div(data.shape[axis], block_size)))
+        table = dequantize(data, scales, zero_points, axis=axis, block_size=block_size)
+    else:
+        _check(data, bits, block_size)
+        if bits < 8 and axis != data.rank - 1:
+            raise InvalidModel(f"its bytes are packed along the last axis, but its quantize_axis is {quantize_axis}")
+        shape = replaced(data.shape, axis, data.shape[axis] * (8 // bits))
+        blocks = dims.ceil_div(shape[axis], block_size)
+        scales = refit(scales, replaced(shape, axis, blocks), "the shapes of its blocks and scales")
+        zero_points = zero_points and refit(zero_points, replaced(shape, axis, dims.ceil_div(blocks * bits, 8)))
+        table = _dequantized(data, scales, zero_points, shape, axis, bits, lambda i: dims.div(i, block_size))
+    axis = axis_of(gather_axis, data.rank)
+    size, end = table.shape[axis], axis + indices.rank
+
+    def element(i: Shape) -> Expr:
+        index = indices[i[axis:end]]
+        return scalar.select((index >= -size) & (index < size), table[*i[:axis], position(index, size), *i[end:]], 0)
+
+    return generate(replaced(table.shape, axis, *indices.shape), element, table.dtype)

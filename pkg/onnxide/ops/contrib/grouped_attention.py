@@ -1,21 +1,68 @@
 """GroupQueryAttention: causal attention with rotary positions and a key-value cache, as decoders use it."""
 
-import math
 from collections.abc import Callable
 
 from onnxide.errors import InvalidModel, Unsupported
 from onnxide.ir import dims, scalar
-from onnxide.ir.dtypes import BOOL
+from onnxide.ir.dtypes import BOOL, INT32
 from onnxide.ir.graph import Tensor
-from onnxide.ir.guards import decide, is_late, literal, require
+from onnxide.ir.guards import decide, is_late, require
 from onnxide.ir.pointwise import elementwise, full, generate
 from onnxide.ir.poly import Dim, Shape
-from onnxide.ir.products import attention
 from onnxide.ir.scalar import Expr
 from onnxide.ir.values import as_size, check_range, dim_of, speculate
-from onnxide.ir.views import concat, expand, narrow, refit, replaced, reshape, view
-from onnxide.ops.heads import merge_heads, rotate, split_heads
+from onnxide.ir.views import narrow, refit, replaced, reshape
+from onnxide.ops.heads import (
+    Scoring,
+    appended,
+    hidden_unless,
+    merge_heads,
+    positions_from,
+    rotate,
+    spliced,
+    split_heads,
+    stretched,
+)
+from onnxide.ops.normalization import rms_normalization
 from onnxide.ops.registry import MICROSOFT, operator
+
+
+class _Rows:
+    """Where each row of a batch has its new tokens, and where it ends."""
+
+    def __init__(self, last: Tensor, counts: Tensor | None, total: Dim, stored: Dim, length: Dim) -> None:
+        self.total, self.stored = total, stored
+        # Without padding, every row's new tokens follow the whole past, and the cache just grows.
+        self.appends = (
+            counts is None
+            and not is_late(total, stored, length)
+            and decide(dims.equal(total, stored + length))
+            and speculate(elementwise(lambda n: ~scalar.equal(n + 1, total), last, dtype=BOOL))
+        )
+        self.capacity = stored + length if self.appends else dims.maximum(total, stored)
+        if self.appends:
+            return
+        check_range(last, 0, self.capacity - 1, "seqlens_k")
+        if counts:
+            check_range(counts, 0, length, "query_seqlens")
+
+        def bound(i: Shape) -> Expr:
+            end = last[i[0]] + 1
+            return scalar.select(scalar.less(i[1], 1), end - (counts[i[0]] if counts else length), end)
+
+        self._bounds = generate((*last.shape, 2), bound, INT32)
+
+    def start(self, row: Dim) -> Dim:
+        return self.stored if self.appends else scalar.as_index(self._bounds[row, 0], self.capacity + 1)
+
+    def end(self, row: Dim) -> Dim:
+        return self.capacity if self.appends else scalar.as_index(self._bounds[row, 1], self.capacity + 1)
+
+    def present(self, past: Tensor | None, new: Tensor) -> Tensor:
+        if self.appends:
+            return appended(past, new)
+        past = past or full(replaced(new.shape, 2, 0), 0, new.dtype)
+        return spliced(past, new, self.start, self.capacity, clear=True)
 
 
 @operator("GroupQueryAttention", domain=MICROSOFT)
@@ -31,105 +78,98 @@ def group_query_attention(
     sin_cache: Tensor | None = None,
     position_ids: Tensor | None = None,
     attention_bias: Tensor | None = None,
-    *others: Tensor | None,
+    head_sink: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
+    q_norm_weight: Tensor | None = None,
+    k_norm_weight: Tensor | None = None,
+    query_seqlens: Tensor | None = None,
+    *,
     num_heads: int,
     kv_num_heads: int,
+    causal: int = 1,
     do_rotary: int = 0,
+    k_norm_epsilon: float = 0,
+    k_quant_type: str = "NONE",
+    kv_cache_bit_width: int = 0,
     local_window_size: int = -1,
+    q_norm_epsilon: float = 0,
+    qk_norm_epsilon: float = 1e-6,
+    qk_output: int = 0,
     rotary_interleaved: int = 0,
     scale: float = 0,
+    sliding_window_cache: int = 0,
     smooth_softmax: int = -1,
     softcap: float = 0,
-    qk_output: int = 0,
+    v_quant_type: str = "NONE",
 ) -> list[Tensor]:
-    if others or smooth_softmax == 1 or qk_output:
-        raise Unsupported("head sinks, smooth softmax, quantised caches and the scores output are not supported")
-    if seqlens_k is None or total_sequence_length is None or query.rank != 3 or num_heads % max(kv_num_heads, 1):
-        raise InvalidModel("it needs a query of rank 3, both length inputs, and kv_num_heads that divides num_heads")
-    if key is None or value is None:
-        packed = split_heads(query, num_heads + 2 * kv_num_heads)
-        query, key = narrow(packed, 1, 0, num_heads), narrow(packed, 1, num_heads, kv_num_heads)
-        value = narrow(packed, 1, num_heads + kv_num_heads, kv_num_heads)
-    else:
-        query, key, value = (
-            split_heads(query, num_heads),
-            split_heads(key, kv_num_heads),
-            split_heads(value, kv_num_heads),
-        )
-    batch, _, length, head_size = query.shape
-    key, value = (refit(x, (batch, kv_num_heads, length, head_size)) for x in (key, value))
+    if sliding_window_cache or {k_quant_type, v_quant_type} != {"NONE"}:
+        raise Unsupported("quantised caches and sliding_window_cache are not supported")
+    if seqlens_k is None or total_sequence_length is None or bool(past_key) != bool(past_value):
+        raise InvalidModel("it needs seqlens_k, total_sequence_length, and both or neither of its pasts")
+    query, key, value = _in_heads(query, key, value, num_heads, kv_num_heads)
+    if q_norm_weight:
+        query = rms_normalization(query, q_norm_weight, epsilon=q_norm_epsilon or qk_norm_epsilon)[0]
+    if k_norm_weight:
+        key = rms_normalization(key, k_norm_weight, epsilon=k_norm_epsilon or qk_norm_epsilon)[0]
+    batch, _, length, _ = query.shape
     total = as_size(dim_of(total_sequence_length))
-    stored = 0 if past_key is None else past_key.shape[-2]
-    last = reshape(seqlens_k, (batch,))
-
-    # Without padding, every row's new tokens follow the whole past, and the cache just grows.
-    appends = not is_late(total, stored, length) and decide(dims.equal(total, stored + length))
-    appends = appends and speculate(elementwise(lambda n: ~scalar.equal(n + 1, total), last, dtype=BOOL))
-    capacity = stored + length if appends else dims.maximum(total, stored)
-    if not appends:
-        check_range(last, 0, capacity - 1, "seqlens_k")
-
-    def start(row: Dim) -> Dim:
-        if appends:
-            return stored
-        return scalar.as_index(scalar.select(scalar.equal(total, length), 0, last[row] + 1 - length), capacity + 1)
-
-    def visible(i: Shape) -> Dim:
-        causal = start(i[0]) + i[2] + 1
-        return causal if appends else dims.minimum(causal, scalar.as_index(last[i[0]], capacity) + 1)
+    counts = query_seqlens and reshape(query_seqlens, (batch,))
+    rows = _Rows(reshape(seqlens_k, (batch,)), counts, total, past_key.shape[-2] if past_key else 0, length)
 
     if do_rotary:
         if cos_cache is None or sin_cache is None:
             raise InvalidModel("do_rotary needs cos_cache and sin_cache")
-        position = _positions(position_ids, start, (batch, length), total, cos_cache.shape[0])
+        position = _given(position_ids, rows, query, cos_cache) if position_ids else _counted(rows, cos_cache)
         query, key = (rotate(x, cos_cache, sin_cache, position, bool(rotary_interleaved)) for x in (query, key))
+    keys, values = rows.present(past_key, key), rows.present(past_value, value)
 
-    def present(past: Tensor | None, new: Tensor) -> Tensor:
-        shape = replaced(new.shape, 2, stored)
-        past = (
-            full(shape, 0, new.dtype) if past is None else refit(past, shape, "the sizes of its past and of its heads")
-        )
-        return concat([past, new], 2) if appends else _spliced(past, new, start, capacity)
-
-    bias = None if attention_bias is None else expand(attention_bias, (batch, num_heads, length, 1))
-    if bias is not None:
+    bias = attention_bias and stretched(attention_bias, (*query.shape[:3], *attention_bias.shape[-1:]), "bias")
+    if bias:
         require(dims.at_least(bias.shape[-1], total), f"its bias, {bias}, is shorter than {total} keys")
 
-    def score(raw: Expr, i: Shape) -> Expr:
-        raw = raw * (scale or 1 / math.sqrt(literal(head_size)))
-        raw = scalar.apply("tanh", raw / softcap) * softcap if softcap else raw
-        raw = raw if bias is None else raw + bias[i]
+    def own(i: Shape) -> Dim:
+        return rows.start(i[0]) + i[2]
+
+    def visible(i: Shape) -> Dim:
         return (
-            raw
-            if local_window_size < 0
-            else scalar.select(scalar.less(i[3] + local_window_size, visible(i)), -math.inf, raw)
+            rows.end(i[0]) if not causal else own(i) + 1 if rows.appends else dims.minimum(own(i) + 1, rows.end(i[0]))
         )
 
-    caches = [present(past_key, key), present(past_value, value)]
-    shape, shared = (batch, num_heads, capacity, head_size), num_heads // kv_num_heads
-    keys, values = (view(cache, shape, lambda i: replaced(i, 1, dims.div(i[1], shared))) for cache in caches)
-    return [merge_heads(attention(query, keys, values, score, visible)), *caches]
+    def masked(score: Expr, i: Shape) -> Expr:
+        score = score + bias[*i[:3], dims.minimum(i[3], bias.shape[3] - 1)] if bias else score
+        near = scalar.less(own(i), i[3] + local_window_size)
+        return score if local_window_size < 0 else hidden_unless(near, score)
+
+    sinks = head_sink or (full([num_heads], 0, query.dtype) if smooth_softmax == 1 else None)
+    sinks = sinks and refit(sinks, [num_heads], "the numbers of its sinks and heads")
+    scoring = Scoring(query, keys, scale or None, softcap, masked, visible, sinks, local_window_size >= 0)
+    results = [merge_heads(scoring.attend(values)), keys, values]
+    if qk_output:
+        matrix = scoring.weights() if qk_output == 2 else scoring.scores(scoring.masked, hidden=0)
+        results.append(narrow(matrix, 3, 0, total))
+    return results
 
 
-def _positions(
-    ids: Tensor | None, start: Callable[[Dim], Dim], shape: Shape, total: Dim, rows: Dim
-) -> Callable[[Dim, Dim], Dim]:
-    if ids is None:
-        require(dims.at_least(rows, total), f"its rotary tables have {rows} positions, too few for {total} tokens")
-        return lambda row, token: dims.minimum(start(row) + token, rows - 1)
-    given = refit(ids, shape, "the sizes of its position_ids and query")
-    check_range(given, 0, rows - 1, "position_ids")
-    return lambda row, token: scalar.as_index(given[row, token], rows)
+def _in_heads(query: Tensor, key: Tensor | None, value: Tensor | None, heads: int, shared: int) -> list[Tensor]:
+    if key and value:
+        query = split_heads(query, heads)
+        return [query, *(refit(split_heads(x, shared), replaced(query.shape, 1, shared)) for x in (key, value))]
+    packed = split_heads(query, heads + 2 * shared)
+    return [narrow(packed, 1, 0, heads), narrow(packed, 1, heads, shared), narrow(packed, 1, heads + shared, shared)]
 
 
-def _spliced(past: Tensor, new: Tensor, start: Callable[[Dim], Dim], capacity: Dim) -> Tensor:
-    """Each row's own past, then its new tokens, then zeros."""
+def _given(ids: Tensor, rows: _Rows, query: Tensor, table: Tensor) -> Callable[[Dim, Dim], Dim]:
+    """A first prompt counts on from the first id."""
+    shape = query.shape[0], query.shape[2]
+    ids, first_prompt = stretched(ids, shape, "position_ids"), scalar.equal(rows.total, shape[1])
+    used = generate(shape, lambda i: scalar.select(first_prompt, ids[0, 0] + i[1], ids[i]), ids.dtype)
+    return positions_from(used, query, table)
 
-    def element(i: Shape) -> Expr:
-        token = i[2] - start(i[0])
-        old = scalar.select(scalar.less(i[2], past.shape[2]), past[i], 0)
-        return scalar.select(
-            scalar.less(token, 0), old, scalar.select(scalar.less(token, new.shape[2]), new[replaced(i, 2, token)], 0)
-        )
 
-    return generate(replaced(new.shape, 2, capacity), element, new.dtype)
+def _counted(rows: _Rows, table: Tensor) -> Callable[[Dim, Dim], Dim]:
+    size = table.shape[0]
+    require(
+        dims.at_least(size, rows.total), f"its rotary tables have {size} positions, too few for {rows.total} tokens"
+    )
+    return lambda row, token: dims.minimum(rows.start(row) + token, size - 1)
