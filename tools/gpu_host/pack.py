@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tools import build_pages, paths
+from tools import build_pages, node_tests, paths
 from tools.gpu_host import hollow
 
 PEER_FILES = ["ort.jspi.min.mjs", "ort.webgpu.min.mjs", "ort.all.min.mjs", "ort-wasm-simd-threaded.*.*"]
@@ -52,7 +52,8 @@ def main() -> None:
     pages = ["cases", "bench", "tune"]
     for page in pages:
         build_pages.build(page)
-    archive(folder / "site.tar.gz", [paths.SITE, *(paths.PAGES / page for page in pages)], "gzip")
+    node_tests.stored_tests()  # the host's onnx may be too old to build them
+    archive(folder / "site.tar.gz", [paths.SITE, node_tests.STORE, *(paths.PAGES / page for page in pages)], "gzip")
     pack_peer(folder)
     pack_models(folder / "hollow", arguments.hollow)
     size = sum(file.stat().st_size for file in folder.rglob("*"))
