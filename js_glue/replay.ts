@@ -18,6 +18,8 @@ export interface Request<T> {
   stayOnGpu: ReadonlySet<string>;
   /** Gets the outputs in the order of `names`. It owns those on the GPU, and must copy the others before it returns. */
   deliver(outputs: Value[]): T;
+  /** Is told the sizes in bytes of the outputs that are on their way to the host, while the GPU works. */
+  expect?(sizes: number[]): void;
 }
 
 export class Replay {
@@ -40,7 +42,7 @@ export class Replay {
   }
 
   /** Has taken the content of the host feeds by the time it returns its promise. */
-  async run<T>({ names, stayOnGpu, deliver }: Request<T>): Promise<T> {
+  async run<T>({ names, stayOnGpu, deliver, expect }: Request<T>): Promise<T> {
     const { gpu, plan, slots, caches } = this.program;
     const outputs = names.map((name) => this.program.outputs.get(name) as Output);
     const stays = ({ host, name }: Output) => !host && stayOnGpu.has(name);
@@ -48,7 +50,7 @@ export class Replay {
     let succeeded = false;
     try {
       if (flags["webgpu.profiling.mode"] === "default") this.profiler = new Profiler(gpu);
-      await gpu.commands.drive(this.work(fetched));
+      await gpu.commands.drive(this.work(fetched, expect));
       const onHost = this.endRead(fetched).reverse();
       if (this.profiler) await this.profiler.report();
       succeeded = true;
@@ -61,13 +63,15 @@ export class Replay {
     }
   }
 
-  private *work(fetched: Output[]): Work {
+  private *work(fetched: Output[], expect?: (sizes: number[]) => void): Work {
     const { plan, caches, uniforms } = this.program;
     for (const [index, feed] of plan.feeds.entries()) this.place(feed, this.feeds[index]);
     uniforms.update();
     caches.fill(this.feeds);
     yield* this.execute(plan.steps);
-    return this.beginRead(fetched);
+    const ready = this.beginRead(fetched);
+    expect?.(fetched.filter(({ host }) => !host).map(({ bytes }) => this.values[bytes]));
+    return ready;
   }
 
   private place(feed: Feed, value: Value): void {

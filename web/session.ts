@@ -10,6 +10,7 @@ import { Session } from "../js_glue/session";
 import { GpuTensor, type Value } from "../js_glue/tensor";
 import { Client } from "./client";
 import { type OnnxValue, partNames, putTogether, takeApart } from "./containers";
+import { Landing } from "./landing";
 import type { Container, FileContent, OpenedModel, OpenRequest } from "./messages";
 import { RemoteModel } from "./remote";
 import { Tensor } from "./tensor";
@@ -57,11 +58,14 @@ function externalFiles({ externalData = [] }: SessionOptions): OpenRequest["exte
 
 async function gpuRunner(model: RemoteModel, stayOnGpu: ReadonlySet<string>): Promise<Runner> {
   const session = await Session.create(model);
-  const deliver = (outputs: Value[]) =>
-    outputs.map((output) => (output instanceof GpuTensor ? output : copyOf(output)));
   return {
     counters: session.counters,
-    run: (feeds, names) => session.run(feeds, { names, stayOnGpu, deliver }),
+    run(feeds, names) {
+      const landing = new Landing();
+      const deliver = (outputs: Value[]) =>
+        outputs.map((output) => (output instanceof GpuTensor ? output : landing.copy(output)));
+      return session.run(feeds, { names, stayOnGpu, deliver, expect: (sizes) => landing.prepare(sizes) });
+    },
     release: () => session.release(),
   };
 }
