@@ -1,8 +1,6 @@
 """Operators built on a sort."""
 
-from collections.abc import Sequence
-
-from onnxide.ir import control, dims, scalar
+from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, INT32, INT64
 from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import require
@@ -15,6 +13,8 @@ from onnxide.ir.sorting import argsort
 from onnxide.ir.values import as_size, dim_of
 from onnxide.ir.views import axis_of, flatten, move_axis, narrow, reshape
 from onnxide.ops.indexing import compacted, take, take_along
+from onnxide.ops.iteration import State, repeat
+from onnxide.ops.reducing import position_of_extreme
 from onnxide.ops.registry import operator
 
 
@@ -23,7 +23,10 @@ def top_k(x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1, sorted: int
     """Sorted is one of the orders that `sorted=0` allows."""
     axis, count = axis_of(axis, x.rank), as_size(dim_of(k))
     require(dims.at_least(x.shape[axis], count), f"k of {count} is more than axis {axis} of {x} has")
-    best = narrow(argsort(x, axis, descending=bool(largest)), axis, 0, count)
+    if count == 1 and largest:  # greedy decoding needs no sort
+        best = position_of_extreme("max", x, axis)
+    else:
+        best = narrow(argsort(x, axis, descending=bool(largest)), axis, 0, count)
     return [take_along(x, best, axis), cast(best, INT64)]
 
 
@@ -42,11 +45,11 @@ def _row_order(rows: Tensor) -> Tensor:
     if width == 1:
         return argsort(reshape(rows, [count]), 0)
 
-    def by_column(step: Tensor, carried: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor], Sequence[Tensor]]:
-        column = reshape(narrow(rows, 1, width - 1 - dim_of(step), 1), [count])
-        return constant(True, BOOL), [take(carried[0], argsort(take(column, carried[0]), 0))], []
+    def by_column(step: Dim, carried: State) -> State:
+        column = reshape(narrow(rows, 1, width - 1 - step, 1), [count])
+        return [take(carried[0], argsort(take(column, carried[0]), 0))]
 
-    return control.loop(width, None, [_counting(count)], by_column)[0]
+    return repeat(width, [_counting(count)], by_column)[0]
 
 
 def _inverse(permutation: Tensor) -> Tensor:

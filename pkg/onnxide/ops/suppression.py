@@ -1,10 +1,8 @@
 """NonMaxSuppression. With the boxes in order of score, each step keeps the first open box of every class and drops
 those that overlap it."""
 
-from collections.abc import Sequence
-
 from onnxide.errors import InvalidModel
-from onnxide.ir import control, dims, scalar
+from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, FLOAT32, INT32, INT64
 from onnxide.ir.graph import Tensor, current
 from onnxide.ir.pointwise import cast, constant, elementwise, generate
@@ -16,14 +14,13 @@ from onnxide.ir.values import Check, check, dim_of
 from onnxide.ir.views import refit, reshape
 from onnxide.ops.attributes import one_of
 from onnxide.ops.indexing import compacted, take_along
+from onnxide.ops.iteration import State, repeat, repeat_while
 from onnxide.ops.registry import operator
 from onnxide.ops.rounding import quotient
 
 DROPPED, OPEN, KEPT = range(3)
 # Asking whether any box is still open takes a read-back, which costs about as much as this many steps.
 STEPS_A_ROUND = 32
-
-Step = tuple[Tensor, Sequence[Tensor], Sequence[Tensor]]
 
 
 def _corners(boxes: Tensor, order: Tensor, centred: bool) -> Tensor:
@@ -58,7 +55,7 @@ def _suppress(states: Tensor, corners: Tensor, limit: Dim, threshold: Tensor) ->
         ranks = generate(now.shape, lambda i: scalar.select(scalar.equal(now[i], OPEN), i[2], count), INT32)
         return reduce("min", ranks, [2])
 
-    def step(_: Tensor, carried: Sequence[Tensor]) -> Step:
+    def step(_: Dim, carried: State) -> State:
         now, first = carried[0], first_open(carried[0])
 
         def element(i: Shape) -> Expr:
@@ -67,13 +64,13 @@ def _suppress(states: Tensor, corners: Tensor, limit: Dim, threshold: Tensor) ->
             fate = scalar.select(scalar.equal(best, i[2]), KEPT, scalar.select(beaten, DROPPED, OPEN))
             return scalar.select(scalar.equal(now[i], OPEN), fate, now[i])
 
-        return constant(True, BOOL), [generate(now.shape, element, INT32)], []
+        return [generate(now.shape, element, INT32)]
 
-    def round_of_steps(number: Tensor, carried: Sequence[Tensor]) -> Step:
-        [now] = control.loop(dims.minimum(limit - dim_of(number) * STEPS_A_ROUND, STEPS_A_ROUND), None, carried, step)
-        return elementwise(lambda rank: rank < count, reduce("min", first_open(now), [0, 1]), dtype=BOOL), [now], []
+    def round_of_steps(number: Dim, carried: State) -> tuple[Tensor, State]:
+        [now] = repeat(dims.minimum(limit - number * STEPS_A_ROUND, STEPS_A_ROUND), carried, step)
+        return elementwise(lambda rank: rank < count, reduce("min", first_open(now), [0, 1]), dtype=BOOL), [now]
 
-    return control.loop(dims.ceil_div(limit, STEPS_A_ROUND), None, [states], round_of_steps)[0]
+    return repeat_while(dims.ceil_div(limit, STEPS_A_ROUND), [states], round_of_steps)[0]
 
 
 @operator("NonMaxSuppression", since=10)
