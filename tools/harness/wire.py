@@ -51,7 +51,7 @@ def _encode(value: object) -> dict[str, object]:
 def _decode(value: dict[str, Any]) -> object:
     if "entries of a map" in value:
         return dict(value["entries of a map"])
-    if "tensor" not in value:
+    if not isinstance(value.get("tensor"), str):  # a feed may have that name too
         return value
     if value["tensor"] == "string":
         return np.array(value["data"], dtype=object).reshape(value["dims"])

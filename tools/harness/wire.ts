@@ -33,7 +33,7 @@ export function bytesOf(view: ArrayBufferView): Uint8Array<ArrayBuffer> {
 export function parse(runtime: Runtime, text: string): unknown {
   return JSON.parse(text, (_, value) => {
     if (value?.["entries of a map"]) return new Map(value["entries of a map"]);
-    if (!value?.tensor) return value;
+    if (typeof value?.tensor !== "string") return value;
     if (value.tensor === "string") return new runtime.Tensor("string", value.data, value.dims);
     return hostTensor(
       runtime,
