@@ -1,6 +1,6 @@
 """Writes dist/site/, the static folder that serves onnxide with no other host, and the package's generated files.
 
-Third-party Python is prepared once and kept in build/, so a rerun takes about a second.
+Python is compiled to bytecode and kept in build/, so a rerun takes a second or, after a change to the package, a few.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -76,37 +77,49 @@ def is_served(name: str) -> bool:
     )
 
 
-def prepare_runtime() -> Path:
-    """The folder with the archives of the standard library and of the wheels."""
-    recipe = [Path(__file__), ROOT / "web" / "precompile.py", PYODIDE / "package.json"]
-    folder = BUILD / "runtime" / hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()[:16]
+def precompiled(job: str, recipe: Iterable[bytes], fill: Callable[[Path], None]) -> Path:
+    """The folder of archives that a job of web/precompile.py makes of the files that `fill` writes. It is made again
+    only when the recipe changes."""
+    tools = [ROOT / "web" / "precompile.py", PYODIDE / "package.json"]
+    folder = BUILD / job / hashlib.sha256(b"".join([*map(Path.read_bytes, tools), *recipe])).hexdigest()[:16]
     if folder.exists():
         return folder
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
-        wheels, packages, output = (Path(scratch, name) for name in ("wheels", "packages", "output"))
-        download = ["download", "--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]
-        subprocess.run([sys.executable, "-m", "pip", *download, *WHEEL_TARGET, f"--dest={wheels}", *WHEELS], check=True)
-        for wheel in wheels.iterdir():
-            with zipfile.ZipFile(wheel) as archive:
-                archive.extractall(packages, [name for name in archive.namelist() if is_served(name)])
+        packages, output = Path(scratch, "packages"), Path(scratch, "output")
+        fill(packages)
         output.mkdir()
-        subprocess.run(["node", "web/precompile.mjs", packages, output], cwd=ROOT, check=True)
+        subprocess.run(["node", "web/precompile.mjs", job, packages, output], cwd=ROOT, check=True)
         shutil.rmtree(folder.parent, ignore_errors=True)
         folder.parent.mkdir()
         output.rename(folder)
     return folder
 
 
-def archive_package() -> bytes:
+def prepare_runtime() -> Path:
+    """The standard library and the wheels."""
+
+    def unpack_wheels(packages: Path) -> None:
+        wheels = packages.with_name("wheels")
+        download = ["download", "--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]
+        subprocess.run([sys.executable, "-m", "pip", *download, *WHEEL_TARGET, f"--dest={wheels}", *WHEELS], check=True)
+        for wheel in wheels.iterdir():
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(packages, [name for name in archive.namelist() if is_served(name)])
+
+    return precompiled("runtime", [Path(__file__).read_bytes()], unpack_wheels)
+
+
+def prepare_package() -> Path:
     """Without the glue, which our worker registers itself."""
-    with tempfile.TemporaryFile() as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for path in sorted(PACKAGE.rglob("*")):
-                if path.is_file() and "__pycache__" not in path.parts and path.name != "glue.js":
-                    entry = zipfile.ZipInfo(path.relative_to(PACKAGE.parent).as_posix())
-                    archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
-        file.seek(0)
-        return file.read()
+    paths = (path for path in sorted(PACKAGE.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+    files = {path.relative_to(PACKAGE.parent): path.read_bytes() for path in paths if path.name != "glue.js"}
+
+    def copy(packages: Path) -> None:
+        for name, content in files.items():
+            (packages / name).parent.mkdir(parents=True, exist_ok=True)
+            (packages / name).write_bytes(content)
+
+    return precompiled("onnxide", (bytes(name) + content for name, content in files.items()), copy)
 
 
 def empty_lock() -> bytes:
@@ -125,10 +138,9 @@ def build() -> None:
     files = {
         "onnxide.js": bundle("web/index.ts", "--format=iife", "--global-name=onnxide"),
         "onnxide.worker.js": bundle("web/worker.ts", "--format=esm"),
-        "python_onnxide.zip": archive_package(),
         "pyodide-lock.json": empty_lock(),
         **{name: (PYODIDE / name).read_bytes() for name in PYODIDE_FILES},
-        **{path.name: path.read_bytes() for path in prepare_runtime().iterdir()},
+        **{path.name: path.read_bytes() for folder in (prepare_runtime(), prepare_package()) for path in folder.iterdir()},
     }
     for name, content in files.items():
         write_if_changed(SITE / name, content)

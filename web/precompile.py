@@ -15,6 +15,7 @@ IMPORTED_AT_START = [
     *("numpy", "google.protobuf.descriptor_pb2", "google.protobuf.descriptor_pool", "google.protobuf.message_factory"),
     *("base64", "dataclasses", "fractions", "importlib.resources", "json", "pyodide.code", "shutil", "urllib.parse"),
     *("encodings.cp437", "importlib.readers", "importlib.resources._adapters", "numpy.typing", "pkgutil"),
+    "hashlib",
 ]
 # Magic number, the flags of a file that is not checked against its source, and that source's unused hash.
 HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
@@ -29,16 +30,24 @@ def write_archive(name: str, root: str, files: Iterable[tuple[str, bytes]], load
                 archive.writestr(path, content)
 
 
-sys.dont_write_bytecode = True
-sys.path.append(str(PACKAGES))
-for module_name in IMPORTED_AT_START:
-    importlib.import_module(module_name)
-loaded_files = {getattr(module, "__file__", None) or "" for module in sys.modules.values()}
+def archive_packages(name: str, loaded: set[str]) -> None:
+    paths = sorted(path for path in PACKAGES.rglob("*") if path.is_file())
+    write_archive(name, str(PACKAGES), ((str(path.relative_to(PACKAGES)), path.read_bytes()) for path in paths), loaded)
 
-package_paths = sorted(path for path in PACKAGES.rglob("*") if path.is_file())
-package_files = ((str(path.relative_to(PACKAGES)), path.read_bytes()) for path in package_paths)
-write_archive("python_packages.zip", str(PACKAGES), package_files, loaded_files)
 
-stdlib_path = next(path for path in sys.path if path.endswith(".zip"))
-with zipfile.ZipFile(stdlib_path) as stdlib:
-    write_archive("python_stdlib.zip", stdlib_path, ((n, stdlib.read(n)) for n in stdlib.namelist()), loaded_files)
+def runtime() -> None:
+    """/packages holds the wheels' files."""
+    sys.dont_write_bytecode = True
+    sys.path.append(str(PACKAGES))
+    for name in IMPORTED_AT_START:
+        importlib.import_module(name)
+    loaded = {getattr(module, "__file__", None) or "" for module in sys.modules.values()}
+    archive_packages("python_packages.zip", loaded)
+    stdlib_path = next(path for path in sys.path if path.endswith(".zip"))
+    with zipfile.ZipFile(stdlib_path) as stdlib:
+        write_archive("python_stdlib.zip", stdlib_path, ((n, stdlib.read(n)) for n in stdlib.namelist()), loaded)
+
+
+def onnxide() -> None:
+    """/packages holds our own package, nearly all of which every start imports."""
+    archive_packages("python_onnxide.zip", set(map(str, PACKAGES.rglob("*.py"))))
