@@ -140,7 +140,11 @@ def build() -> None:
         "onnxide.worker.js": bundle("web/worker.ts", "--format=esm"),
         "pyodide-lock.json": empty_lock(),
         **{name: (PYODIDE / name).read_bytes() for name in PYODIDE_FILES},
-        **{path.name: path.read_bytes() for folder in (prepare_runtime(), prepare_package()) for path in folder.iterdir()},
+        **{
+            path.name: path.read_bytes()
+            for folder in (prepare_runtime(), prepare_package())
+            for path in folder.iterdir()
+        },
     }
     for name, content in files.items():
         write_if_changed(SITE / name, content)
