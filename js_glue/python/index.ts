@@ -4,18 +4,32 @@
 import type { PyBuffer, PyProxy } from "pyodide/ffi";
 import { resources as liveResources } from "../counters";
 import { acquireGpu, offerGpu as offer } from "../device";
-import type { Bytes } from "../elements";
+import { type Bytes, copyOf } from "../elements";
 import { Session } from "../session";
 import { GpuTensor, type Value } from "../tensor";
+import { Heap, type Place } from "./heap";
 import { PythonModel } from "./model";
-import { borrow, type Header, pack, unpack } from "./wire";
+import { type Header, pack, unpack } from "./wire";
 
 export { getFlag, setFlag } from "../env";
 export { fetchBytes, resolveUrl } from "../fetch";
 
 type Handle = number;
-/** Python's function that takes a list of handles and headers, as JSON, and copies the buffers. */
-type Receiver = (items: string, ...buffers: Bytes[]) => void;
+/** Names the list in Python that a result goes to. */
+type Ticket = number;
+/** Takes a list of handles and headers as JSON, and gives the JSON of the places for their bytes. */
+type Receiver = (ticket: Ticket, items: string) => string;
+
+let python: { receiver: Receiver; heap: Heap };
+
+/** Must come before any tensor crosses. */
+export function connect(receiver: PyProxy, anchor: PyBuffer): void {
+  python = { receiver: receiver.copy() as unknown as Receiver, heap: new Heap(anchor.copy() as PyBuffer) };
+}
+
+function bytesAt(places: Place[]): Iterator<Bytes> {
+  return places.map((place) => python.heap.at(place)).values();
+}
 
 const tensors = new Map<Handle, GpuTensor>();
 let nextHandle = 0;
@@ -29,10 +43,11 @@ function tensorOf(handle: Handle): GpuTensor {
   return tensors.get(handle) as GpuTensor;
 }
 
-function send(values: Value[], receiver: Receiver): void {
+function send(values: Value[], ticket: Ticket): void {
   const buffers: Bytes[] = [];
   const items = values.map((value) => (value instanceof GpuTensor ? register(value) : pack(value, buffers)));
-  receiver(JSON.stringify(items), ...buffers);
+  const places: Place[] = JSON.parse(python.receiver(ticket, JSON.stringify(items)));
+  for (const [index, place] of places.entries()) python.heap.at(place).set(buffers[index]);
 }
 
 function freeAll(handles: Handle[]): void {
@@ -51,13 +66,14 @@ export function describe(handle: Handle): string {
   return JSON.stringify([type, dims]);
 }
 
-export async function upload(header: string, receiver: Receiver, array: PyBuffer): Promise<void> {
-  const gpu = await acquireGpu();
-  send([await borrow([array], (buffers) => GpuTensor.upload(gpu, unpack(JSON.parse(header), buffers)))], receiver);
+export async function upload(request: string, ticket: Ticket): Promise<void> {
+  const [header, places]: [Header, Place[]] = JSON.parse(request);
+  const tensor = copyOf(unpack(header, bytesAt(places)));
+  send([await GpuTensor.upload(await acquireGpu(), tensor)], ticket);
 }
 
-export function download(handle: Handle, receiver: Receiver): Promise<void> {
-  return tensorOf(handle).read((tensor) => send([tensor], receiver));
+export function download(handle: Handle, ticket: Ticket): Promise<void> {
+  return tensorOf(handle).read((tensor) => send([tensor], ticket));
 }
 
 export async function offerGpu(): Promise<string> {
@@ -75,17 +91,17 @@ export async function createSession(server: PyProxy, gpuOutputs: string) {
   let inputNames: string[] = [];
   let names: string[] = [];
   return {
-    run(request: string, receiver: Receiver, ...arrays: PyBuffer[]): Promise<void> {
-      const [items, dropped, newNames]: [(Handle | Header)[], Handle[], string[][] | null] = JSON.parse(request);
+    run(request: string, ticket: Ticket): Promise<void> {
+      const [items, places, dropped, newNames]: [(Handle | Header)[], Place[], Handle[], string[][] | null] =
+        JSON.parse(request);
       if (newNames) [inputNames, names] = newNames;
       freeAll(dropped);
-      return borrow(arrays, (buffers) => {
-        const feeds = new Map<string, Value>();
-        for (const [index, item] of items.entries()) {
-          feeds.set(inputNames[index], typeof item === "number" ? tensorOf(item) : unpack(item, buffers));
-        }
-        return session.run(feeds, { names, stayOnGpu, deliver: (outputs) => send(outputs, receiver) });
-      });
+      const buffers = bytesAt(places);
+      const feeds = new Map<string, Value>();
+      for (const [index, item] of items.entries()) {
+        feeds.set(inputNames[index], typeof item === "number" ? tensorOf(item) : unpack(item, buffers));
+      }
+      return session.run(feeds, { names, stayOnGpu, deliver: (outputs) => send(outputs, ticket) });
     },
     counters: () => JSON.stringify(session.counters),
     release: () => void session.release(),

@@ -24,7 +24,7 @@ export function unpack([type, dims, strings]: Header, buffers: Iterator<Bytes>):
 }
 
 /** Lends Python's memory to `use`, which must not enter Python: growing the wasm heap would detach the views. */
-export function borrow<T>(objects: (PyBuffer | Bytes)[], use: (buffers: Iterator<Bytes>) => T): T {
+function borrow<T>(objects: (PyBuffer | Bytes)[], use: (buffers: Iterator<Bytes>) => T): T {
   const views = objects.map((object) =>
     object instanceof Uint8Array ? { data: object, release() {} } : object.getBuffer("u8"),
   );

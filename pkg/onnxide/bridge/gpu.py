@@ -3,7 +3,10 @@ JavaScript and one back: GPU tensors are integers, and those dropped meanwhile a
 """
 
 import asyncio
+import functools
+import itertools
 import json
+import weakref
 from collections.abc import Awaitable, Iterable
 from typing import Any, NamedTuple, Self
 
@@ -62,7 +65,7 @@ class GpuTensor:
 
     def download(self) -> "Delivery":
         inbox = _Inbox()
-        return Delivery(glue().download(self.handle, inbox.receive), inbox.values)
+        return Delivery(glue().download(self.handle, inbox.ticket), inbox)
 
 
 Value = Array | GpuTensor
@@ -75,22 +78,38 @@ class Delivery(NamedTuple):
     values: list[Any]
 
 
-class _Inbox:
-    def __init__(self) -> None:
-        self.values: list[Value] = []
+class _Inbox(list[Value]):
+    """Where a result goes, for as long as someone waits for it."""
 
-    def receive(self, items: str, *buffers: Any) -> None:
-        """Called while the staging buffer is mapped, so that its bytes are copied only once."""
-        unread = iter(buffers)
-        self.values += [
-            GpuTensor(item) if type(item) is int else wire.unpack(item, unread) for item in json.loads(items)
-        ]
+    def __init__(self) -> None:
+        _connect()
+        self.ticket = next(_tickets)
+        _inboxes[self.ticket] = self
+
+
+_tickets = itertools.count()
+_inboxes = weakref.WeakValueDictionary[int, _Inbox]()
+
+
+@functools.cache
+def _connect() -> None:
+    glue().connect(_receive, bytearray(1))
+
+
+def _receive(ticket: int, items: str) -> str:
+    """Called while the staging buffer is mapped, so that the glue copies its bytes only once, to these places."""
+    inbox, unfilled = _inboxes.get(ticket), list[Array]()
+    values = [GpuTensor(item) if type(item) is int else wire.allocate(item, unfilled) for item in json.loads(items)]
+    if inbox is None:
+        return "[]"
+    inbox += values
+    return json.dumps(wire.places(unfilled))
 
 
 def upload(array: Array) -> Delivery:
     inbox, buffers = _Inbox(), list[Any]()
-    header = json.dumps(wire.pack(array, buffers))
-    return Delivery(glue().upload(header, inbox.receive, *buffers), inbox.values)
+    header = wire.pack(array, buffers)
+    return Delivery(glue().upload(json.dumps([header, wire.places(buffers)]), inbox.ticket), inbox)
 
 
 async def offer() -> dict[str, int] | str:
@@ -128,9 +147,9 @@ class GpuSession:
         inbox, buffers = _Inbox(), list[Any]()
         items = [feed.handle if isinstance(feed, GpuTensor) else wire.pack(feed, buffers) for feed in feeds.values()]
         names = [list(feeds), output_names]
-        request = json.dumps([items, _take_dropped(), None if names == self._names else names])
+        request = json.dumps([items, wire.places(buffers), _take_dropped(), None if names == self._names else names])
         self._names = names
-        return Delivery(self._run(request, inbox.receive, *buffers), inbox.values)
+        return Delivery(self._run(request, inbox.ticket), inbox)
 
     def counters(self) -> dict[str, int]:
         totals: dict[str, int] = json.loads(self._session.counters())

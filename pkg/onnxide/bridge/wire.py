@@ -38,15 +38,29 @@ def pack(array: Array, buffers: list[Any]) -> Header:
     return [name, array.shape, strings]
 
 
-def unpack(header: Header, buffers: Iterator[Any]) -> Array:
-    """Copies a JavaScript buffer into a new array."""
+def allocate(header: Header, unfilled: list[Array]) -> Array:
+    """A new array. Unless the header has its content, its bytes are added to `unfilled`."""
     name, dims, *strings = header
     array = np.empty(dims, BY_NAME[name].public)
     if strings:
         array.reshape(-1)[:] = strings[0]
     else:
-        next(buffers).assign_to(_bytes_of(array))
+        unfilled.append(_bytes_of(array))
     return array
+
+
+def unpack(header: Header, buffers: Iterator[Any]) -> Array:
+    """Copies a JavaScript buffer into a new array."""
+    unfilled: list[Array] = []
+    array = allocate(header, unfilled)
+    for target in unfilled:
+        next(buffers).assign_to(target)
+    return array
+
+
+def places(buffers: list[Array]) -> list[tuple[int, int]]:
+    """The address and length of each, for `js_glue/python/heap.ts`."""
+    return [(buffer.__array_interface__["data"][0], buffer.size) for buffer in buffers]
 
 
 def failure(error: BaseException) -> dict[str, str]:

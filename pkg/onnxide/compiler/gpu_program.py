@@ -83,7 +83,7 @@ class GpuProgram:
                 return None
             scheduled = optimise(lowered, self._limits, self._options)
             on_cpu = [lowered.graph.origins[k] for k in sorted(scheduled.cpu_origins)]
-            fallen = [f"{op} node {name!r}" for name, op in on_cpu if name not in self._options.cpu_nodes]
+            fallen = [f"{op} node {name!r}" for name, op in on_cpu]
             if fallen and not self._options.cpu_fallback:
                 raise Unsupported(f"CPU fallback is disabled, and these nodes need the CPU: {', '.join(fallen)}")
             writer = PlanWriter(lowered, scheduled.schedule, scheduled.describer, scheduled.caches, self._limits)
