@@ -54,6 +54,8 @@ def rows():
     yield one("everything", "ReduceMin", {"x": noise(33, 65)}, keepdims=0)
     yield one("int64", "ReduceSum", {"x": i64(noise(4, 40) * 2**40)}, {"axes": i64([1])})
     yield one("int32-product", "ReduceProd", {"x": i32(ramp(4, 6) % 3 + 1)}, {"axes": i64([0])})
+    picked = [node("ReduceSum", "x axes", "sums"), node("Gather", "sums which", "y")]
+    yield case("gathered", picked, {"x": noise(5, 7), "which": i64([4, 0, 2])}, const={"axes": i64([1])})
 
 
 def matmul():

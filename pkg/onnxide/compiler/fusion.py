@@ -10,7 +10,7 @@ from typing import NamedTuple
 from onnxide.compiler.boundaries import COMPUTED
 from onnxide.ir import dims, scalar
 from onnxide.ir.graph import Graph, Tensor
-from onnxide.ir.poly import Atom, Dim, Shape
+from onnxide.ir.poly import Atom, Dim, Shape, inputs_of
 from onnxide.ir.scalar import Expr
 
 TEMPLATES = ("matmul", "attention", "scan")
@@ -182,7 +182,8 @@ class _Fusion:
 
     def _reduces(self, group: Group, x: Tensor, use: Use) -> bool:
         if not self._spans_row(group, x, use):
-            if group.template or group.row or use.repeated:
+            gathered = any(leaf.kind == "value" for i in use.at for leaf in inputs_of(i))
+            if group.template or group.row or use.repeated or gathered:
                 return False
             shape, axes = self._graph.tensors[x.inputs[0]].shape, x.params.axes
             index = tuple(dims.variable(f"r{a}", shape[a]) if a in axes else i for a, i in enumerate(use.at))
