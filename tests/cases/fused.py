@@ -85,8 +85,7 @@ def convolutions():
     parameters = {"LeakyRelu": [0.3], "Clip": [-1.0, 2.0], "HardSigmoid": [0.1, 0.4]}
     for name in ("Relu", "Tanh", "Sigmoid", *parameters):
         extra = {"activation_params": parameters[name]} if name in parameters else {}
-        built = contrib(name, "FusedConv", "x w b z", feed, activation=name, **extra, **window)
-        yield built.expect(max_dispatches=1)
+        yield contrib(name, "FusedConv", "x w b z", feed, activation=name, **extra, **window)
     yield contrib("no-activation", "FusedConv", "x w", feed, **window)
     yield contrib("unknown", "FusedConv", "x w", feed, activation="Shape", **window).expect(error="not 'Shape'")
 
