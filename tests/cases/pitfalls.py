@@ -335,5 +335,6 @@ def classical_ml():
         post_transform="SOFTMAX",
         **labels,
     )
-    yield case("labels", [classifier], {"x": f32([[0, np.log(3)]])})
-    yield case("zip-map", [classifier, node("ZipMap", "scores", "y", **labels)], {"x": f32([[0, np.log(3)]])})
+    feed, on_host = {"x": f32([[0, np.log(3)]])}, ("LinearClassifier", "ZipMap")
+    yield case("labels", [classifier], feed).expect(cpu_ops=on_host)
+    yield case("zip-map", [classifier, node("ZipMap", "scores", "y", **labels)], feed).expect(cpu_ops=on_host)

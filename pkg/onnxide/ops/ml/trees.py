@@ -44,6 +44,10 @@ def _within(what: str, numbers: Array, count: int) -> Array:
     return numbers
 
 
+def _key(tree: Array, node: Array) -> Array:
+    return (tree.astype(np.int64) << 32) + node  # in wasm, numpy's default integer has 32 bits
+
+
 def _numbered_forest(
     nodes: Sequence[Ints], modes: Strings, thresholds: Array, missing: Ints, weighted: Sequence[Ints], weights: Array
 ) -> Forest:
@@ -52,11 +56,11 @@ def _numbered_forest(
         one_of("a node's mode", mode, _TESTS)
     columns = _columns("nodes", *nodes, [_TESTS[mode] for mode in modes], missing or [0] * len(modes), thresholds)
     trees, ids, features, if_true, if_false, tests, tracks, _ = columns
-    keys = (trees << 32) + ids
+    keys = _key(trees, ids)
     order, own, leaf = np.argsort(keys), np.arange(len(keys)), tests == 0
 
     def find(tree: Array, node: Array) -> Array:
-        found: Array = order[np.searchsorted(keys, (tree << 32) + node, sorter=order).clip(max=len(keys) - 1)]
+        found: Array = order[np.searchsorted(keys, _key(tree, node), sorter=order).clip(max=len(keys) - 1)]
         for k in np.flatnonzero((trees[found] != tree) | (ids[found] != node)):
             raise InvalidModel(f"its tree {tree[k]} has no node {node[k]}")
         return found
