@@ -58,6 +58,17 @@ def rows():
     yield case("gathered", picked, {"x": noise(5, 7), "which": i64([4, 0, 2])}, const={"axes": i64([1])})
 
 
+def long_rows():
+    x = noise(3, 20001)
+    yield one("sum", "ReduceSum", {"x": abs(x)}, keepdims=0).expect(max_dispatches=2)
+    yield one("max-across", "ReduceMax", {"x": x.T.copy()}, {"axes": i64([0])})
+    yield one("softmax", "Softmax", {"x": x})
+    yield one("running-sum", "CumSum", {"x": i32(x * 9)}, {"axis": i64(1)})
+    yield case("symbolic", [node("ReduceMin", "x", "y")], {"x": noise(3, 300)}, {"x": noise(70, 300)}).expect(
+        max_compiles=1
+    )
+
+
 def matmul():
     layer = [node("MatMul", "x w", "h"), node("Add", "h bias", "b"), node("Gelu", "b", "g"), node("Add", "g skip", "y")]
     for depth, columns in ((24, 10), (10, 7), (7, 24), (200, 72)):
@@ -85,6 +96,10 @@ def matmul():
     ]
     const = {"w": noise(8, 12), "heads": i64([5, 3, 4])}
     yield case("permuted-store", permuted, {"x": noise(5, 8)}, const=const).expect(max_dispatches=1)
+    gate = [node("MatMul", "x w0", "g"), node("MatMul", "x w1", "u"), node("Gelu", "g", "a"), node("Mul", "a u", "y")]
+    const = {f"w{k}": noise(8, 12, seed=k) for k in range(2)}
+    yield case("gated", gate, {"x": noise(2, 5, 8)}, {"x": noise(1, 1, 8)}, const=const).expect(max_dispatches=1)
+    yield case("gate-is-an-output", gate, {"x": noise(5, 8)}, const=const, outputs="y a")
     siblings = [*(node("MatMul", f"x w{k}", f"h{k}") for k in range(3)), node("Sum", "h0 h1 h2", "y")]
     const = {f"w{k}": noise(8, 12, seed=k) for k in range(3)}
     yield case("siblings", siblings, {"x": noise(5, 8)}, const=const).expect(max_dispatches=2)

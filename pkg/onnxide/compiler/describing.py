@@ -8,7 +8,7 @@ from onnxide.compiler.layout import Layout, order_like, permuted, row_major, str
 from onnxide.ir import dims, kernels, scalar
 from onnxide.ir.bounds import below
 from onnxide.ir.dtypes import DType
-from onnxide.ir.graph import Graph
+from onnxide.ir.graph import Graph, Tensor
 from onnxide.ir.kernels import Store, accumulated
 from onnxide.ir.poly import Atom, Dim, Shape
 from onnxide.ir.scalar import Expr
@@ -31,6 +31,7 @@ class Describer:
         self._members: set[int] = set()
         self._reads: dict[int, int] = {}
         self._computed: dict[int, Expr] = {}
+        self._paired: Tensor | None = None
         self._values: dict[tuple[int, Shape], Expr] = {}
 
     def layout(self, k: int) -> Layout:
@@ -40,7 +41,7 @@ class Describer:
         """Several groups share a kernel only if all are pointwise over one shape."""
         first = groups[0]
         self._members = {k for group in groups for k in group.members}
-        self._reads, self._values = {}, {}
+        self._reads, self._values, self._paired = {}, {}, None
         heavy = [first.template] if first.template else first.reductions
         self._computed = {x.id: accumulated(number, x.dtype) for number, x in enumerate(heavy)}
         kernel = (
@@ -58,7 +59,7 @@ class Describer:
         """One launch copies the base, and the next updates it."""
         x, launches = group.root, list[Launch]()
         base, positions, updates = x.inputs
-        self._members, self._computed = group.members, {}
+        self._members, self._computed, self._paired = group.members, {}, None
         for k in (base, updates):
             self._reads, self._values = {}, {}
             [count] = self._graph.tensors[k].shape
@@ -74,6 +75,8 @@ class Describer:
         return launches
 
     def _value(self, k: int, dtype: DType, index: Shape) -> Expr:
+        if self._paired and k == self._paired.id:
+            return accumulated(int(not dims.divides(2, dims.ravel(index, self._paired.shape))), dtype)
         found = self._computed.get(k, self._values.get((k, index)))
         if found is None:
             x = self._graph.tensors[k]
@@ -162,7 +165,12 @@ class Describer:
         indices = hook_indices(self._graph, x)
         count = {"scan": 1, "matmul": 2, "attention": 3}[x.kind]
         operands = [self._element(k, index) for k, index in zip(x.inputs[:count], indices.values(), strict=False)]
-        index = _index_at(dims.ravel(indices["result"], x.shape), group.shape, group.order)
+        position = dims.ravel(indices["result"], x.shape)
+        if group.paired:
+            pairs = dims.div(x.shape[-1], 2)
+            position = dims.ravel((*indices["result"][:-1], dims.variable("column", pairs)), (*x.shape[:-1], pairs))
+            self._paired = x
+        index = _index_at(position, group.shape, group.order)
         stores = (self._store(group, group.order, index),)
         if x.kind == "scan":
             return kernels.Scan(
@@ -171,7 +179,8 @@ class Describer:
         first, second = (self._graph.tensors[k] for k in x.inputs[:2])
         batch, rows, columns, depth = dims.product(x.shape[:-2]), x.shape[-2], x.shape[-1], first.shape[-1]
         if x.kind == "matmul":
-            return kernels.Product(self._read_types(), stores, batch, rows, columns, depth, *operands)
+            a, b = operands
+            return kernels.Product(self._read_types(), stores, batch, rows, columns, depth, a, b, group.paired)
         mapping, *parts = score_parts(self._graph, x)
         query, key, value, score, visible = *operands, *map(scalar.Rewriter(mapping, self._value), parts)
         hooks = query, key, value, score, visible, x.params.zero_if_nan

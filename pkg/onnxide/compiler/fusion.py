@@ -39,6 +39,7 @@ class Group:
     reads: set[int] = field(default_factory=set)
     template: Tensor | None = None
     order: tuple[int, ...] = ()  # the root's axes, as the template produces them
+    paired: bool = False
     row: Row | None = None
     reductions: list[Tensor] = field(default_factory=list)
 
@@ -112,7 +113,8 @@ class _Fusion:
             return
         cost = _cost(x.expr)
         whole = [k for k in x.inputs if self._graph.tensors[k].size == x.size]
-        before = sum(self._traits[k].chain_cost for k in x.inputs if not self._graph.tensors[k].static)
+        varying = (self._graph.tensors[k] for k in x.inputs)
+        before = sum(self._traits[y.id].chain_cost for y in varying if not y.static and (y.size != 1 or x.size == 1))
         follows = next((self._traits[k].follows for k in whole if self._traits[k].follows), None)
         self._traits[x.id] = Traits(cost, min(cost + before + CHEAP * (cost > 0 and len(whole) > 1), DEEPEST), follows)
 
@@ -144,11 +146,12 @@ class _Fusion:
         if any(use.depth > DEEPEST for use in every) or any(len(each) > MOST_COPIES for each in uses.values()):
             return False
         group, traits = next(iter(uses)), self._traits[x.id]
-        alone = len(every) == 1 and self._enabled and group.root.block == x.block and group.root.static == x.static
+        near = self._enabled and group.root.block == x.block and group.root.static == x.static
+        alone = near and len(every) == 1
         if x.kind == "reduce":
             return alone and self._reduces(group, x, every[0])
         if x.kind in TEMPLATES:
-            return alone and self._produces(group, x, every[0])
+            return near and len(uses) == 1 and self._produces(group, x, [use.at for use in every])
         if x.kind != "generate":
             return False
         if x.static and not all(each.root.static for each in uses):
@@ -156,6 +159,13 @@ class _Fusion:
             return traits.cost == 0 or _bytes(x) > sum(_bytes(self._graph.tensors[k], packed=True) for k in x.inputs)
         if traits.cost == 0 and len(x.inputs) <= 1:
             return True
+        if (
+            x.size == 1
+            and self._enabled
+            and traits.chain_cost < DEEPEST // 2
+            and all(each.root.block == x.block for each in uses)
+        ):
+            return True  # a thread works out one number sooner than a dispatch starts
         if alone and not every[0].repeated:
             return True
         if (
@@ -191,11 +201,18 @@ class _Fusion:
         group.reductions.insert(0, x)
         return True
 
-    def _produces(self, group: Group, x: Tensor, use: Use) -> bool:
-        """A template joins if the root has its elements in some order of axes, which then is the order of storing."""
-        if group.template or group.row or dims.product(group.shape) != x.size:
+    def _produces(self, group: Group, x: Tensor, indices: list[Shape]) -> bool:
+        """A template joins if the root has its elements in some order of axes, which then is the order of storing.
+        A product may also give two neighbouring columns to each element, as for a gated activation."""
+        first, *others = sorted(
+            (dims.ravel(index, x.shape) for index in indices), key=lambda at: not dims.divides(2, at)
+        )
+        paired = (
+            others == [first + 1] and dims.divides(2, first) and x.kind == "matmul" and dims.divides(4, x.shape[-1])
+        )
+        if group.template or group.row or (others and not paired) or dims.product(group.shape) * len(indices) != x.size:
             return False
-        linear = dims.linear_parts(dims.ravel(use.at, x.shape), dims.axes(group.shape))
+        linear = dims.linear_parts(dims.div(first, len(indices)), dims.axes(group.shape))
         if linear is None or linear[1] != 0:
             return False
         order, stride = [axis for axis, size in enumerate(group.shape) if size == 1], dims.product(())
@@ -205,7 +222,7 @@ class _Fusion:
                 return False
             order.insert(0, axis)
             stride = stride * group.shape[axis]
-        group.template, group.order = x, tuple(order)
+        group.template, group.order, group.paired = x, tuple(order), paired
         return True
 
     def _expand(self, group: Group, x: Tensor, uses: list[Use]) -> None:

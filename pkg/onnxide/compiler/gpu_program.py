@@ -12,6 +12,7 @@ from onnxide.compiler.feeds import FeedInfo
 from onnxide.compiler.fusion import fuse
 from onnxide.compiler.host_steps import HostStep
 from onnxide.compiler.large_weights import split_large_weights
+from onnxide.compiler.long_rows import split_long_rows
 from onnxide.compiler.lowering import Lowered, lower
 from onnxide.compiler.options import Options
 from onnxide.compiler.placement import Placement
@@ -45,6 +46,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
         if options.fuse:
             recover_attention(graph, forced)
             merge_sibling_products(graph, forced, limits)
+        split_long_rows(graph, forced)
         split_large_weights(graph, limits.binding_bytes)
         boundaries.isolate_outputs(graph)
         prune(graph)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import DType
-from onnxide.ir.poly import Dim, Shape
+from onnxide.ir.poly import Dim
 from onnxide.ir.scalar import Expr
 
 
@@ -79,14 +79,6 @@ class Template(Kernel):
     rows: Dim
     columns: Dim
 
-    @property
-    def index(self) -> Shape:
-        return (
-            dims.variable("batch", self.batch),
-            dims.variable("row", self.rows),
-            dims.variable("column", self.columns),
-        )
-
 
 @dataclass(frozen=True)
 class Scan(Template):
@@ -101,6 +93,7 @@ class Product(Template):
     depth: Dim
     a: Expr
     b: Expr
+    paired: bool  # it stores one value for each two columns, which are `accumulated(0)` and `accumulated(1)`
 
 
 @dataclass(frozen=True)

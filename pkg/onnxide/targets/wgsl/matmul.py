@@ -43,7 +43,7 @@ def emit(kernel: Product, shader: Shader, limits: Limits) -> list[Variant]:
     if not whole:
         copies = [scalar.select(scalar.less(first + k, kernel.depth), copy, 0) for k, copy in enumerate(copies)]
     shader.load_hook("load_b", ["batch", "step"], copies, "column", kernel.columns)
-    shader.store_hook(kernel, kernel.a.dtype)
+    shader.store_hook(kernel, kernel.a.dtype, kernel.paired)
     return [
         _Writer(kernel, shader, tile, step, limits).write()._replace(when=when)
         for when, tile in tiles_for(kernel, step, limits)

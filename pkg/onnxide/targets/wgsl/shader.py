@@ -97,18 +97,27 @@ class Shader:
         body.line(f"return {vectors[0]};" if single else f"return array({', '.join(vectors)});")
         self.function(name, [*indices, "quad"], body, returns if single else f"array<{returns}, {len(vectors)}>")
 
-    def store_hook(self, kernel: Template, dtype: DType) -> None:
+    def store_hook(self, kernel: Template, dtype: DType, paired: bool = False) -> None:
         """`store(batch, row, quad, totals)` ignores rows and columns past the end."""
-        body = self.body(vector_width(kernel.columns))
-        body.line(
-            f"if (row >= {body.dim(kernel.rows)} || quad >= {body.dim(dims.ceil_div(kernel.columns, 4))}) {{ return; }}"
-        )
-        for number, (part, exists) in enumerate(_parts(body, kernel.columns)):
+        body, quads = self.body(2 if paired else vector_width(kernel.columns)), dims.ceil_div(kernel.columns, 4)
+        body.line(f"if (row >= {body.dim(kernel.rows)} || quad >= {body.dim(quads)}) {{ return; }}")
+
+        def store(part: Dim, *lanes: str) -> None:
+            totals = {
+                accumulated(k, dtype): body.register(body.named(f"(totals.{each})", dtype), dtype)
+                for k, each in enumerate(lanes)
+            }
+            body.store(
+                0,
+                kernel.stores[0],
+                body.spread(dims.variable("column", dims.div(kernel.columns, len(lanes))), part, totals),
+            )
+
+        if paired:
+            store(dims.variable("quad", quads), "xz", "yw")
+        for number, (part, exists) in enumerate([] if paired else _parts(body, kernel.columns)):
             with body.block(f"if ({exists})") if exists else contextlib.nullcontext():
-                lanes = "xyzw"[number * body.width :][: body.width]
-                body.line(f"let total{number} = totals.{lanes};")
-                replaced = {accumulated(0, dtype): body.register(f"total{number}", dtype)}
-                body.store(0, kernel.stores[0], body.spread(kernel.index[2], part, replaced))
+                store(part, "xyzw"[number * body.width :][: body.width])
         self.function("store", ["batch", "row", "quad"], body, extra=f"totals: {type_name(dtype, 4)}")
 
 
