@@ -20,10 +20,15 @@ def parse_arguments():
     parser.add_argument("--api", choices=APIS, help="both by default")
     parser.add_argument("--limits", choices=["default", "best"], default="best", help="the device's limits")
     parser.add_argument("--software", action="store_true", help="use SwiftShader; without it a real GPU is required")
+    parser.add_argument("--part", type=int, nargs=2, default=(1, 1), metavar=("K", "N"), help="the K-th of N parts")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="PATTERN", help="cases to leave out")
     arguments = parser.parse_args()
-    arguments.cases = [
-        case for case in all_cases() if any(fnmatchcase(case.name, f"*{part}*") for part in arguments.patterns)
-    ]
+
+    def matches(case, patterns):
+        return any(fnmatchcase(case.name, f"*{part}*") for part in patterns)
+
+    chosen = [case for case in all_cases() if matches(case, arguments.patterns) and not matches(case, arguments.skip)]
+    arguments.cases = chosen[arguments.part[0] - 1 :: arguments.part[1]]
     if not arguments.cases:
         parser.error(f"no case matches {arguments.patterns}")
     return arguments
