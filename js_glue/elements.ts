@@ -47,13 +47,17 @@ export function copyOf({ type, dims, data }: HostTensor): HostTensor {
   return { type, dims, data: data.slice() };
 }
 
-/** The elements of both, as a vector. */
-export function appended(first: HostTensor, second: HostTensor): HostTensor {
-  const [type, dims] = [first.type, [elementCount(first.dims) + elementCount(second.dims)]];
-  if (Array.isArray(first.data)) return { type, dims, data: first.data.concat(second.data as string[]) };
-  const data = new Uint8Array(first.data.length + second.data.length);
-  data.set(first.data);
-  data.set(bytesOf(second), first.data.length);
+/** The elements of one or more tensors of one type, as a vector. */
+export function joined(tensors: HostTensor[]): HostTensor {
+  const [{ type }] = tensors;
+  const dims = [tensors.reduce((count, each) => count + elementCount(each.dims), 0)];
+  if (type === "string") return { type, dims, data: tensors.flatMap(({ data }) => data as string[]) };
+  const data = new Uint8Array(tensors.reduce((length, each) => length + each.data.length, 0));
+  let end = 0;
+  for (const each of tensors) {
+    data.set(bytesOf(each), end);
+    end += each.data.length;
+  }
   return { type, dims, data };
 }
 

@@ -4,7 +4,7 @@
 import type { Backend } from "./backend";
 import { Checks } from "./checks";
 import { type Region, type Waits, type Work, waitFor } from "./commands";
-import { appended, bytesOf, copyOf, decimalsOf, elementCount, type HostTensor, integersOf } from "./elements";
+import { bytesOf, copyOf, decimalsOf, elementCount, type HostTensor, integersOf, joined } from "./elements";
 import { flags } from "./env";
 import { fault } from "./errors";
 import type { Copy, Dispatch, Feed, HostCall, Output, Slot, Step, TensorRef } from "./plan";
@@ -164,7 +164,7 @@ export class Replay {
   private copy({ from, to, offset }: Copy): void {
     if (from.host) {
       const value = this.hostValue(from);
-      this.hostValues[to] = this.values[offset] ? appended(this.hostValues[to], value) : value;
+      this.hostValues[to] = this.values[offset] ? joined([this.hostValues[to], value]) : value;
     } else {
       this.checks.beforeWrite(to);
       this.program.slots.copy(this.region(from), to, this.values[offset]);

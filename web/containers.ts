@@ -1,16 +1,19 @@
 // Sequences, maps and optionals as arrays, objects and null, from and to the tensors that stand for them in a plan.
 // `pkg/onnxide/compiler/parts.py` names those.
 
-import { elementCount, type HostTensor, integersOf } from "../js_glue/elements";
+import { elementCount, type HostTensor, integersOf, joined } from "../js_glue/elements";
 import { fault } from "../js_glue/errors";
 import type { Feeds } from "../js_glue/program";
-import type { Value } from "../js_glue/tensor";
+import { GpuTensor, type Value } from "../js_glue/tensor";
 import type { Container } from "./messages";
 import { Tensor, type TensorType } from "./tensor";
 
 type Scalar = number | bigint | string;
 type Entries = Record<string, Scalar> | ReadonlyMap<Scalar, Scalar>;
 export type OnnxValue = Tensor | readonly Tensor[] | Entries | readonly Entries[] | null;
+
+/** A longer sequence is fed as one tensor, so that all lengths share a plan. */
+const LONGEST_LISTED = 8;
 
 export function takeApart(name: string, container: Container, value: unknown, feeds: Feeds): void {
   const { type, optional, sequence, key, element } = container;
@@ -29,11 +32,25 @@ export function takeApart(name: string, container: Container, value: unknown, fe
     add(`${name}#keys`, column(name, key, keys, [keys.length]));
     add(`${name}#values`, column(name, element, values, sequence ? [maps.length, keys.length] : [keys.length]));
   } else if (sequence) {
-    add(`${name}#`, new Tensor("bool", []));
-    for (const [index, item] of items.entries()) add(`${name}#${index}`, item);
+    const tensors = Array.from(items, (item, index) => Tensor.lend(`${name}#${index}`, item as Tensor));
+    if (tensors.length > LONGEST_LISTED && areAlike(tensors)) {
+      const rows = tensors.flatMap(({ dims }) => [dims.length, ...dims]);
+      feeds.set(`${name}#values`, joined(tensors));
+      add(`${name}#shapes`, new Tensor("int32", rows, [tensors.length, 1 + tensors[0].dims.length]));
+    } else {
+      add(`${name}#`, new Tensor("bool", []));
+      for (const [index, tensor] of tensors.entries()) feeds.set(`${name}#${index}`, tensor);
+    }
   } else {
     add(name, value);
   }
+}
+
+function areAlike(tensors: Value[]): tensors is HostTensor[] {
+  const [{ type, dims }] = tensors;
+  return tensors.every(
+    (each) => !(each instanceof GpuTensor) && each.type === type && each.dims.length === dims.length,
+  );
 }
 
 /** Keys become strings, as an object's are, so that 1, 1n and "1" are one key. */

@@ -30,6 +30,12 @@ def graph(nodes, outputs, inputs=(), const=None):
     return helper.make_graph(nodes, "case", inputs, [onnx.ValueInfoProto(name=key) for key in outputs.split()], weights)
 
 
+def if_else(condition, output, then_nodes, else_nodes):
+    """Each branch yields the output of its last node."""
+    then_branch, else_branch = (graph(nodes, nodes[-1].output[0]) for nodes in (then_nodes, else_nodes))
+    return node("If", condition, output, then_branch=then_branch, else_branch=else_branch)
+
+
 def case(name, nodes, *feeds, const=None, outputs=None, opset=21, ir=10, exact=False):
     """Outputs default to the values that no node reads. A dimension that differs between feeds is symbolic."""
     inputs = []

@@ -1,9 +1,11 @@
 """Sequences, optionals and maps: as feeds, as outputs, and through branches and loops."""
 
+import itertools
+
 import numpy as np
 from onnx import TensorProto, helper
 
-from tests.cases.build import case, f32, f64, flags, graph, i64, node, noise, ramp, value
+from tests.cases.build import case, f32, f64, flags, graph, i64, if_else, node, noise, ramp, value
 from tests.cases.harness.format import Case
 
 _ITERATION = [value("i", "int64", []), value("going", "bool", [])]
@@ -20,18 +22,19 @@ def _typed(name, nodes, inputs, outputs, *feeds, const=None):
     return Case(name, helper.make_model(body, opset_imports=opsets, ir_version=10), list(feeds))
 
 
-def _if(output, then_nodes, else_nodes):
-    then_branch, else_branch = (graph(nodes, nodes[-1].output[0]) for nodes in (then_nodes, else_nodes))
-    return node("If", "c", output, then_branch=then_branch, else_branch=else_branch)
-
-
 def fed_sequences():
     nodes = [node("SequenceInsert", "s x zero", "longer"), node("SequenceAt", "longer last", "y")]
     lists = ([noise(2, 3), noise(5), f32(7)], [], [noise(4, 1), noise(0), f32(1)])
     feeds = ({"s": items, "x": noise(3)} for items in lists)
     types = {"s": _SEQUENCE, "x": _FLOATS}, {"longer": _SEQUENCE, "y": _FLOATS}
     yield _typed("mixed-ranks", nodes, *types, *feeds, const={"zero": i64(0), "last": i64(-1)}).expect(max_compiles=3)
-    for name, items in {"bool": [flags([1, 0, 1]), flags([[1]])], "half": [np.float16([1, 2, 3])]}.items():
+    long = ({"s": [noise(k % 3, 2, seed=k) for k in range(n)], "x": noise(1, 2)} for n in (9, 300, 40))
+    joining = [*nodes, node("ConcatFromSequence", "longer", "joined", axis=0)]
+    outputs = types[1] | {"joined": _FLOATS}
+    yield _typed("long", joining, types[0], outputs, *long, const={"zero": i64(0), "last": i64(-1)}).expect(
+        max_compiles=1
+    )
+    for name, items in {"bool": [flags([1, 0, 1]), flags([1])] * 5, "half": [np.float16([1, 2, 3])]}.items():
         element = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(items[0].dtype), None)
         kind = helper.make_sequence_type_proto(element)
         yield _typed(name, [node("Identity", "s", "t")], {"s": kind}, {"t": kind}, {"s": items})
@@ -82,7 +85,10 @@ def splitting():
     yield case("edited-outside", edits, *outside, const=const | {"zero": i64(0)}).expect(error="outside a sequence")
     body = graph([node("Add", "item x", "sum"), node("Shape", "item", "shape")], "sum shape", [_item("item")])
     mapped = [splits["kept"], node("SequenceMap", "s", "sums shapes", body=body)]
-    yield case("mapped", mapped, *feeds[:3]).expect(max_compiles=1)
+    yield case("mapped", mapped, *feeds).expect(max_compiles=1, max_readbacks=1)
+    body = graph([node("Concat", "item x", "longer", axis=1)], "longer", [_item("item")])
+    mapped = [splits["last-is-short"], node("SequenceMap", "s", "y", body=body)]
+    yield case("mapped-unevenly", mapped, *feeds[:3], const=const).expect(max_compiles=1)
 
 
 def _item(name):
@@ -106,9 +112,9 @@ def through_control_flow():
 
     both_ways = [{"x": ramp(2, 3) * scale} for scale in (1, 0, 2)]
     pair, single = [node("SequenceConstruct", "x x", "pair")], [node("SequenceConstruct", "total", "single")]
-    yield case("branch-lengths", [*_COMPUTED_CONDITION, _if("y", pair, single)], *both_ways)
+    yield case("branch-lengths", [*_COMPUTED_CONDITION, if_else("c", "y", pair, single)], *both_ways)
     some, none = [node("Optional", "x", "some")], [node("Optional", "", "none", type=_FLOATS)]
-    maybe = [*_COMPUTED_CONDITION, _if("y", some, none), node("OptionalHasElement", "y", "has")]
+    maybe = [*_COMPUTED_CONDITION, if_else("c", "y", some, none), node("OptionalHasElement", "y", "has")]
     yield case("branch-optional", maybe, *both_ways, outputs="y has").expect(max_compiles=1)
     forced = [*maybe[:-1], node("OptionalGetElement", "y", "z")]
     yield case("branch-optional-empty", forced, *both_ways).expect(error="InvalidArgument.*optional is empty")
@@ -124,7 +130,7 @@ def through_control_flow():
 def optionals():
     maybe = helper.make_optional_type_proto(_FLOATS)
     taken, zeros = [node("OptionalGetElement", "o", "taken")], [node("Constant", "", "zeros", value_floats=[0.0])]
-    nodes = [node("OptionalHasElement", "o", "c"), _if("y", taken, zeros), node("Identity", "o", "same")]
+    nodes = [node("OptionalHasElement", "o", "c"), if_else("c", "y", taken, zeros), node("Identity", "o", "same")]
     feeds = ({"o": each} for each in (noise(2, 2), None, noise(3, 1)))
     yield _typed("fed", nodes, {"o": maybe}, {"y": _FLOATS, "same": maybe}, *feeds).expect(max_compiles=2)
 
@@ -155,3 +161,42 @@ def maps():
             types = {"m": _map(TensorProto.INT64, TensorProto.FLOAT)}, {"y": result}
             feed = {"m": {3: 1.5, 0: -2.25, 9: 4.0}}
             yield _typed(f"cast-{form}-{target}", cast, *types, feed).expect(cpu_ops=("CastMap",))
+
+
+def _random_edits(random, start, depth, names):
+    """Nodes that turn the sequence `start` into another that is no shorter, and the name of that."""
+    nodes, current = [], start
+    for _ in range(random.integers(1, 4)):
+        new, item, again = next(names), next(names), next(names)
+        place = random.choice(["zero", "last", "computed"])
+        step = random.choice(["insert", "replace", "map", *["if", "loop"] * depth])
+        if step == "insert":
+            source = random.choice(["x", "doubled", "row"])
+            nodes.append(node("SequenceInsert", f"{current} {source} {random.choice([place, ''])}", new))
+        elif step == "replace":
+            nodes += [node("SequenceAt", f"{current} {place}", item), node("SequenceErase", f"{current} zero", again)]
+            nodes.append(node("SequenceInsert", f"{again} {item}", new))
+        elif step == "map":
+            body = graph([node("Concat", f"{item} row", again, axis=0)], again, [_item(item)])
+            nodes.append(node("SequenceMap", current, new, body=body))
+        elif step == "if":
+            nodes.append(if_else("c", new, *(_random_edits(random, current, depth - 1, names)[0] for _ in "ab")))
+        else:
+            inner, result = _random_edits(random, item, depth - 1, names)
+            counters = [value(f"i_{item}", "int64", []), value(f"going_{item}", "bool", [])]
+            inputs = [*counters, helper.make_value_info(item, _SEQUENCE)]
+            body = graph([*inner, node("Identity", f"going_{item}", again)], f"{again} {result}", inputs)
+            nodes.append(node("Loop", f"n yes {current}", new, body=body))
+        current = new
+    return nodes, current
+
+
+def random_programs():
+    prelude = [*_COMPUTED_CONDITION, node("Cast", "c", "flag", to=TensorProto.INT64), node("Neg", "flag", "computed")]
+    prelude += [node("Concat", "x x", "doubled", axis=0), node("SequenceConstruct", "x", "s")]
+    const = {"zero": i64(0), "last": i64(-1), "yes": flags(True), "row": noise(1, 2)}
+    feeds = [{"x": ramp(rows, 2) * scale, "n": i64(n)} for rows, scale, n in ((2, 1, 2), (1, 0, 1), (3, 1, 0))]
+    for seed in range(12):
+        nodes, result = _random_edits(np.random.default_rng(seed), "s", 2, (f"v{k}" for k in itertools.count()))
+        nodes = [*prelude, *nodes, node("ConcatFromSequence", result, "joined", axis=0)]
+        yield case(f"{seed}", nodes, *feeds, const=const, outputs=f"{result} joined").expect(slow=seed not in (1, 3))

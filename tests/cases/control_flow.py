@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from tests.cases.build import case, f32, f64, flags, graph, i64, node, noise, ramp, value
+from tests.cases.build import case, f32, f64, flags, graph, i64, if_else, node, noise, ramp, value
 
 _ITERATION = [value("i", "int64", []), value("going", "bool", [])]
 
@@ -29,19 +29,13 @@ def data_dependent_shapes():
     )
 
 
-def _if(condition, output, then_nodes, else_nodes):
-    """Each branch yields the output of its last node."""
-    then_branch, else_branch = (graph(nodes, nodes[-1].output[0]) for nodes in (then_nodes, else_nodes))
-    return node("If", condition, output, then_branch=then_branch, else_branch=else_branch)
-
-
 def branches():
     both_ways = [{"c": flags(c), "x": noise(2, 3, seed=seed)} for seed, c in enumerate((True, False, True))]
     yield case(
         "captured-values",
         [
             node("Exp", "x", "outer"),
-            _if("c", "chosen", [node("Add", "outer x", "sum")], [node("MatMul", "outer w", "product")]),
+            if_else("c", "chosen", [node("Add", "outer x", "sum")], [node("MatMul", "outer w", "product")]),
             node("Sub", "chosen outer", "y"),
         ],
         *both_ways,
@@ -50,7 +44,7 @@ def branches():
     yield case(
         "differing-shapes",
         [
-            _if("c", "chosen", [node("Concat", "x x", "twice", axis=0)], [node("Transpose", "x", "turned")]),
+            if_else("c", "chosen", [node("Concat", "x x", "twice", axis=0)], [node("Transpose", "x", "turned")]),
             node("Softmax", "chosen", "y"),
         ],
         *both_ways,
@@ -60,7 +54,7 @@ def branches():
         [
             node("ReduceSum", "x", "total", keepdims=0),
             node("Greater", "total zero", "c"),
-            _if("c", "y", [node("Sqrt", "x", "root")], [node("Neg", "x", "negated")]),
+            if_else("c", "y", [node("Sqrt", "x", "root")], [node("Neg", "x", "negated")]),
         ],
         *({"x": sign * ramp(size)} for sign, size in ((1, 5), (-1, 5), (-1, 3), (1, 9))),
         const={"zero": f32(0)},

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from tests.cases.build import case, f16, f32, f64, flags, graph, i8, i64, node, noise, one, ramp, value
+from tests.cases.build import case, f16, f32, f64, flags, graph, i8, i64, if_else, node, noise, one, ramp, value
 
 _ITERATION = [value("i", "int64", []), value("going", "bool", [])]
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]
@@ -30,11 +30,6 @@ def _referring(made, **references):
 def _with_functions(made, *definitions):
     made.model.functions.extend(definitions)
     return made
-
-
-def _if(condition, output, then_nodes, else_nodes):
-    then_branch, else_branch = (graph(nodes, nodes[-1].output[0]) for nodes in (then_nodes, else_nodes))
-    return node("If", condition, output, then_branch=then_branch, else_branch=else_branch)
 
 
 def functions():
@@ -63,7 +58,7 @@ def functions():
     yield _with_functions(case("overloads", nodes, *feeds), *overloads)
 
     positive = [node("ReduceSum", "x", "total", keepdims=0), node("Cast", "total", "c", to=TensorProto.BOOL)]
-    choice = _if("c", "y", [factor, node("Mul", "x k", "scaled")], [node("Exp", "x", "ones")])
+    choice = if_else("c", "y", [factor, node("Mul", "x k", "scaled")], [node("Exp", "x", "ones")])
     chooser = _function("Choose", "x", "y", [*positive, choice], attributes=["factor"])
     both_ways = ({"x": ramp(3) * k} for k in (1, 0))
     yield _with_functions(case("subgraph", [_call("Choose", "x", "y", factor=4.0)], *both_ways), chooser)
@@ -78,7 +73,7 @@ def branches():
     squeezing = [
         node("Shape", "x", "rows", end=1),
         node("Equal", "rows one", "c"),
-        _if("c", "h", [node("Squeeze", "x zero", "vector")], [node("Identity", "x", "matrix")]),
+        if_else("c", "h", [node("Squeeze", "x zero", "vector")], [node("Identity", "x", "matrix")]),
         node("Softmax", "h", "y"),
     ]
     const = {"one": i64([1]), "zero": i64([0])}
@@ -86,17 +81,19 @@ def branches():
     yield case("rank-from-size", squeezing, *feeds, const=const).expect(max_compiles=2, max_dispatches=1)
 
     computed = [node("ReduceSum", "k", "total", keepdims=0), node("Cast", "total", "c", to=TensorProto.BOOL)]
-    unfit = [*computed, _if("c", "y", [node("Reshape", "x five", "odd")], [node("Reshape", "x flat", "even")])]
+    unfit = [*computed, if_else("c", "y", [node("Reshape", "x five", "odd")], [node("Reshape", "x flat", "even")])]
     const = {"five": i64([5]), "flat": i64([-1])}
     feeds = [{"k": f32([k]), "x": noise(n, 1)} for k, n in ((0, 4), (1, 5), (0, 6))]
     yield case("unfit-arm-not-taken", unfit, *feeds, const=const)
     wrong = [*feeds, feeds[0] | {"k": f32([1])}]
     yield case("unfit-arm-taken", unfit, *wrong, const=const).expect(error="InvalidArgument.*Reshape")
-    ranks = [*computed, _if("c", "y", [node("Identity", "x", "same")], [node("Reshape", "x flat", "even")])]
+    ranks = [*computed, if_else("c", "y", [node("Identity", "x", "same")], [node("Reshape", "x flat", "even")])]
     yield case("rank-from-data", ranks, *feeds, const=const).expect(error="Unsupported.*rank, 2 or 1")
 
     # As a merged decoder: its first step makes the cache, and the others extend it.
-    decoder = [_if("cached", "present", [node("Concat", "past new", "longer", axis=1)], [node("Neg", "new", "first")])]
+    decoder = [
+        if_else("cached", "present", [node("Concat", "past new", "longer", axis=1)], [node("Neg", "new", "first")])
+    ]
     steps = [{"cached": flags([step > 0]), "past": noise(2, step, 64), "new": noise(2, 1, 64)} for step in range(9)]
     merged = case("merged-decoder", decoder, *steps)
     later = [{name: step[name] for name in ("cached", "new")} for step in merged.feeds[1:]]
@@ -117,6 +114,19 @@ def loops():
         yield case(name, [node("Loop", "n yes start", "last all", body=body)], *feeds, const=const).expect(
             cpu_ops=("Loop", "Identity") * (name in ("double", "string"))
         )
+
+
+def unrolled_loops():
+    """Only straight code can change a rank in each iteration."""
+    nodes = [node("Identity", "going", "again"), node("Unsqueeze", "h zero", "next"), node("Mul", "i i", "square")]
+    body = graph(nodes, "again next square", [*_ITERATION, value("h", "float32")])
+    const = {"yes": flags(True), "zero": i64([0])}
+    feeds = [{"n": i64(n), "x": noise(2)} for n in (3, 1)]
+    yield case("fed-count", [node("Loop", "n yes x", "y squares", body=body)], *feeds, const=const)
+    computed = [node("ReduceMax", "n", "count", keepdims=0), node("Loop", "count yes x", "y squares", body=body)]
+    yield case("computed-count", computed, feeds[0] | {"n": i64([1, 2])}, const=const).expect(
+        error="Unsupported.*Loop.*rank, 1 or 2"
+    )
 
 
 def scans():

@@ -11,6 +11,9 @@ from onnxide.errors import InvalidArgument, Unsupported
 from onnxide.ir.dtypes import Array, DType
 from onnxide.model.graph import ValueInfo
 
+# A longer sequence is fed as one tensor, so that all lengths share a plan. `web/containers.ts` does the same.
+LONGEST_LISTED = 8
+
 
 def take_apart(info: ValueInfo, value: Any, tensor: Callable[[str, DType | None, Any], Any]) -> dict[str, Any]:
     """`tensor(name, type, given)` makes one feed."""
@@ -26,7 +29,15 @@ def take_apart(info: ValueInfo, value: Any, tensor: Callable[[str, DType | None,
     if not info.sequence:
         return {name: tensor(name, info.dtype, value)}
     items = {f"{name}#{k}": tensor(f"{name}#{k}", info.dtype, item) for k, item in enumerate(value)}
+    arrays = list(items.values())
+    if len(arrays) > LONGEST_LISTED and _are_alike(arrays):
+        shapes = np.array([(array.ndim, *array.shape) for array in arrays], np.int32)
+        return {f"{name}#values": np.concatenate(arrays, axis=None), f"{name}#shapes": shapes}
     return {f"{name}#": np.empty(0, bool), **items}
+
+
+def _are_alike(items: list[Any]) -> bool:
+    return all(isinstance(x, np.ndarray) and (x.dtype, x.ndim) == (items[0].dtype, items[0].ndim) for x in items)
 
 
 def _maps_apart(info: ValueInfo, maps: list[Any]) -> dict[str, Array]:

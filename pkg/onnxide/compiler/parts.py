@@ -2,6 +2,7 @@
 
     value              as a feed                               as an output
     sequence           `#` (empty), then `#0`, `#1` and so on  `#values` and `#shapes`, as in `Ragged`
+    a long sequence    `#values` and `#shapes`, if of one rank  the same
     map, or several    `#keys` and `#values`                   the same
     optional           nothing, or its value                   `#present`, and its value, a tensor as `#values`
 
@@ -15,7 +16,9 @@ from onnxide.errors import InvalidModel, Unsupported
 from onnxide.ir.containers import ABSENT, Listed, Maps, Maybe, Ragged, Value, as_ragged, kind_of, placeholder
 from onnxide.ir.dtypes import BOOL, INT32
 from onnxide.ir.graph import Tensor
+from onnxide.ir.guards import literal
 from onnxide.ir.pointwise import from_dims
+from onnxide.ir.views import refit
 from onnxide.model.graph import ValueInfo
 
 
@@ -26,6 +29,11 @@ def fed_parts(info: ValueInfo, fed: Container[str]) -> list[ValueInfo]:
         keys = ValueInfo(f"{name}#keys", "", [f"{name}#size"], info.key)
         values = ValueInfo(f"{name}#values", "", [*[None] * info.sequence, f"{name}#size"], info.dtype)
         parts = [keys, values]
+    elif info.sequence and f"{name}#shapes" in fed:
+        parts = [
+            ValueInfo(f"{name}#values", "", [None], info.dtype),
+            ValueInfo(f"{name}#shapes", "", [None] * 2, INT32),
+        ]
     elif info.sequence:
         names = itertools.takewhile(fed.__contains__, (f"{name}#{k}" for k in itertools.count()))
         parts = [ValueInfo(f"{name}#", "", [0], BOOL), *(ValueInfo(each, "", None, info.dtype) for each in names)]
@@ -38,6 +46,10 @@ def fed_value(info: ValueInfo, feeds: Mapping[str, Tensor]) -> Value:
     tensors = [feeds[part.name] for part in fed_parts(info, feeds)]
     if not tensors:
         return ABSENT
+    if f"{info.name}#shapes" in feeds:
+        values, shapes = tensors
+        width = literal(shapes.shape[1])
+        return Ragged(values, refit(shapes, (shapes.shape[0], width)), (None,) * (width - 1))
     return Maps(*tensors) if info.key else Listed(info.dtype, tuple(tensors[1:])) if info.sequence else tensors[0]
 
 

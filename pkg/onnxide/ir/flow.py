@@ -11,10 +11,14 @@ from onnxide.ir import control
 from onnxide.ir.containers import Value
 from onnxide.ir.forms import Form, flattened, form_of, join, rebuilt
 from onnxide.ir.graph import Tensor, current
+from onnxide.ir.guards import is_late, literal
 from onnxide.ir.poly import Dim
 from onnxide.ir.values import dim_of
+from onnxide.ir.views import concat, reshape
 
 Iteration = tuple[Tensor, Sequence[Value], Sequence[Tensor]]  # whether to go on, carried, scanned
+Body = Callable[[Dim, Sequence[Value]], Iteration]
+MOST_UNROLLED = 64
 
 
 class _Retrace(Exception):
@@ -68,9 +72,7 @@ def branch(
     )
 
 
-def loop(
-    trips: Dim | None, flag: Tensor | None, initial: Sequence[Value], body: Callable[[Dim, Sequence[Value]], Iteration]
-) -> list[Value]:
+def loop(trips: Dim | None, flag: Tensor | None, initial: Sequence[Value], body: Body) -> list[Value]:
     """Returns the carried values, then the stacks."""
     passage = _Passage()
 
@@ -78,4 +80,26 @@ def loop(
         go_on, carried, scanned = body(dim_of(iteration), passage.rebuild(state))
         return go_on, passage.flatten(carried), scanned
 
-    return passage.settle(lambda: control.loop(trips, flag, passage.flatten(initial), step))
+    try:
+        return passage.settle(lambda: control.loop(trips, flag, passage.flatten(initial), step))
+    except Unsupported:  # such as a rank or an axis that changes from one iteration to the next
+        unrolled = _unrolled(trips, flag, initial, body)
+        if unrolled is None:
+            raise
+        return unrolled
+
+
+def _unrolled(trips: Dim | None, flag: Tensor | None, carried: Sequence[Value], body: Body) -> list[Value] | None:
+    """The loop as straight code, if the feeds tell how long it runs and that is not long."""
+    if trips is not None and is_late(trips):
+        return None
+    rows: list[Sequence[Tensor]] = []
+    while trips is None or len(rows) < literal(trips):
+        going = True if flag is None else control.settled(flag)
+        if going is None or (going and len(rows) == MOST_UNROLLED):
+            return None
+        if not going:
+            break
+        flag, carried, scanned = body(len(rows), carried)
+        rows.append([reshape(x, (1, *x.shape)) for x in scanned])
+    return [*carried, *(concat(column, 0) for column in zip(*rows, strict=True))]

@@ -1,33 +1,22 @@
 """TfIdfVectorizer. The pool is a trie, and each of its levels a sorted table that every position searches at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from onnxide.errors import InvalidModel, Unsupported
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import FLOAT32, INT32, INT64, STRING
 from onnxide.ir.graph import Tensor
-from onnxide.ir.hosted import each_on_host
 from onnxide.ir.pointwise import cast, constant, elementwise, full, generate
 from onnxide.ir.poly import Shape
 from onnxide.ir.scalar import Expr
 from onnxide.ir.scattering import scatter
 from onnxide.ir.views import reshape
+from onnxide.ops.ml.tables import look_up
 from onnxide.ops.registry import operator
 
 Gram = tuple[int, ...]
-
-
-def _looked_up(keys: Tensor, table: Mapping[int, int]) -> Tensor:
-    """-1 for a key that the table lacks."""
-    if not table:
-        return full(keys.shape, -1, INT32)
-    known, values = constant(sorted(table), INT64), constant([table[key] for key in sorted(table)], INT32)
-
-    def element(i: Shape) -> Expr:
-        at = scalar.bisect(len(table) - 1, lambda k: known[k] < keys[i])
-        return scalar.select(scalar.equal(known[at], keys[i]), values[at], -1)
-
-    return generate(keys.shape, element, INT32)
 
 
 def _columns(pool: Sequence[int], starts: Sequence[int], indexes: Sequence[int]) -> dict[Gram, int]:
@@ -42,24 +31,24 @@ def _columns(pool: Sequence[int], starts: Sequence[int], indexes: Sequence[int])
     return dict(zip(grams, indexes, strict=False))
 
 
-def _extended(prefixes: Tensor, tokens: Tensor, length: int, words: int) -> Tensor:
-    """For [row, skip, position]: the key of the n-gram that adds one token to the prefix, or -1."""
+def _extended(prefixes: Tensor, tokens: Tensor, length: int, unknown: int) -> Tensor:
+    """For [row, skip, position]: the key of the n-gram that adds one token to the prefix."""
 
     def element(i: Shape) -> Expr:
         at = i[2] + length * (i[1] + 1)
-        token = scalar.select(scalar.less(at, tokens.shape[1]), tokens[i[0], at], -1)
-        key = scalar.cast(prefixes[i], INT64) * words + scalar.cast(token, INT64)
-        return scalar.select((prefixes[i] < 0) | (token < 0), -1, key)
+        token = scalar.select(scalar.less(at, tokens.shape[1]), tokens[i[0], at], unknown)
+        return scalar.cast(prefixes[i], INT64) * (unknown + 1) + scalar.cast(token, INT64)
 
     return generate(prefixes.shape, element, INT64)
 
 
 def _counted(counts: Tensor, found: Tensor, columns: Sequence[int], skips: int) -> Tensor:
-    table = constant(columns, INT32)
+    """`columns` has one entry for each n-gram, -1 for a mere prefix."""
+    table = constant([*columns, -1], INT32)
 
     def position(i: Shape) -> Expr:
-        column = table[scalar.as_index(found[i], len(columns))]
-        return scalar.select((found[i] < 0) | (column < 0), -1, column + i[0] * counts.shape[1])
+        column = table[scalar.as_index(found[i], table.size)]
+        return scalar.select(column < 0, -1, column + i[0] * counts.shape[1])
 
     shape = (found.shape[0], skips, found.shape[2])
     return scatter(counts, generate(shape, position, INT32), full(shape, 1, INT32), "add")
@@ -96,17 +85,14 @@ def tf_idf(
     words = {word: number for number, word in enumerate(dict.fromkeys(pool))}
     columns, width = _columns([words[word] for word in pool], ngram_counts, ngram_indexes), max(ngram_indexes) + 1
     rows = reshape(x, (dims.product(x.shape[:-1]), dims.product(x.shape[-1:])))
-    if x.dtype is STRING:
-        tokens = each_on_host(lambda word: words.get(word, -1), rows, INT32)
-    else:
-        tokens = _looked_up(cast(rows, INT64), {int(word): number for word, number in words.items()})
+    tokens = look_up(rows, np.array(list(words), object if x.dtype is STRING else np.int64))
 
     counts = full((rows.shape[0], width), 0, INT32)
     found, level = full((rows.shape[0], max_skip_count + 1, rows.shape[1]), 0, INT32), dict[Gram, int]({(): 0})
     for n in range(1, min(max_gram_length, max(map(len, columns), default=0)) + 1):
         grams = dict.fromkeys(gram[:n] for gram in columns if len(gram) >= n)
-        table = {level[gram[:-1]] * len(words) + gram[-1]: number for number, gram in enumerate(grams)}
-        found = _looked_up(_extended(found, tokens, n - 1, len(words)), table)
+        keys = np.array([level[gram[:-1]] * (len(words) + 1) + gram[-1] for gram in grams], np.int64)
+        found = look_up(_extended(found, tokens, n - 1, len(words)), keys)
         level = {gram: number for number, gram in enumerate(grams)}
         if n >= min_gram_length:  # a single token is the same for every skip
             counts = _counted(counts, found, [columns.get(g, -1) for g in grams], max_skip_count + 1 if n > 1 else 1)

@@ -31,6 +31,10 @@ from onnxide.ir.views import axis_of, concat, move_axis, narrow, replaced, resha
 from onnxide.ops.registry import Subgraph, operator
 
 
+class _ShapesMayDiffer(Exception):
+    pass
+
+
 def _sequence(value: Value) -> Sequence:
     if isinstance(value, Maps):
         raise Unsupported("it cannot take a sequence of maps")
@@ -170,11 +174,20 @@ def map_over(first: Value, *others: Value, body: Subgraph, outputs: int) -> list
         rows = [results_at(position) for position in range(count)]
         return [_listed([row[k] for row in rows]) for k in range(outputs)]
 
-    def step(position: Dim, so_far: Several[Value]) -> flow.Iteration:
+    def stack(position: Dim, _: Several[Value]) -> flow.Iteration:
+        results = list(map(_tensor, results_at(position)))
+        if is_late(*(size for x in results for size in x.shape)):
+            raise _ShapesMayDiffer
+        return constant(True), [], results
+
+    def append(position: Dim, so_far: Several[Value]) -> flow.Iteration:
         pairs = zip(map(_sequence, so_far), results_at(position), strict=False)
         return constant(True), [_spliced(each, each.length, 0, [x]) for each, x in pairs], []
 
-    return flow.loop(count, None, [Listed(None, ())] * outputs, step)
+    try:
+        return [stacked(_tensor(x)) for x in flow.loop(count, None, [], stack)]
+    except _ShapesMayDiffer:  # appending copies all that came before, so it is the second choice
+        return flow.loop(count, None, [Listed(None, ())] * outputs, append)
 
 
 @operator("SplitToSequence", since=11)
