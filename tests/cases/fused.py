@@ -1,7 +1,7 @@
 """The float operators that onnxruntime's optimiser emits, other than attention."""
 
-from tests.cases.build import case, f16, i32, i64, node, noise
-from tests.cases.microsoft import contrib, same_as
+from tests.cases.build import case, f16, f32, i32, i64, node, noise, u8
+from tests.cases.microsoft import codes, contrib, same_as
 
 _FEEDS = [{"x": noise(2, n, 10) * 3} for n in (1, 7)]
 _WITH_SKIP = [feed | {"skip": noise(*feed["x"].shape, seed=1)} for feed in _FEEDS]
@@ -46,6 +46,9 @@ def embeddings():
     inputs = "ids segments words places kinds gamma b mask"
     short = {key: x[:1, :2] for key, x in feed.items()}
     yield contrib("bert", op, inputs, feed, short, const=const, outputs=outputs).expect(max_compiles=1)
+    small = {name: codes("uint8", *x.shape, seed=len(name)) for name, x in const.items()}
+    small |= {"scale": f32(0.01), "zero": u8(120)}
+    yield contrib("quantised", f"Q{op}", inputs + " scale" * 5 + " zero" * 5, feed, const=small, outputs=outputs)
     placed = {"ids": feed["ids"], "at": i32([[3, 0, 1]])}
     inputs = "ids _ words places _ gamma b _ at"
     yield contrib("position-ids", op, inputs, placed, const=const, outputs=outputs | {"sum": "float32"})

@@ -125,7 +125,7 @@ def _grouped(name, length, past, ends, extra=None, total=None, const=None, outpu
     new, old = (batch, length, 32), (batch, 2, past, 16)
     feed = _noises(q=(batch, length, 64), k=new, v=new, past_key=old, past_value=old)
     feed |= {"last": i32(ends) - 1, "total": i32(total or max(ends))} | (extra or {})
-    optional = ("at", "bias", "sinks", "_", "_", "q_norm", "k_norm", "counts")
+    optional = ("at", "bias", "sinks", "k_scale", "v_scale", "q_norm", "k_norm", "counts")
     inputs = "q k v past_key past_value last total cos sin " + " ".join(
         key if key in given else "_" for key in optional
     )
@@ -149,6 +149,16 @@ def grouped():
     yield _grouped("step-into-a-buffer", 1, 9, [6, 3])
     yield _grouped("chunk-into-a-buffer", 3, 9, [7])
     yield _grouped("counted-chunks", 3, 9, [7, 5], {"counts": i32([3, 3])}, total=9)
+    sliding = {"sliding_window_cache": 1, "local_window_size": 4}
+    yield _grouped("sliding-step", 1, 4, [11, 4], {"bias": noise(2, 1, 1, 11)}, **sliding)
+    yield _grouped("sliding-chunk", 5, 6, [15], **sliding)
+    yield _grouped("sliding-prompt", 9, 4, [9], **sliding)
+    for bits, dtype, kind, shape in ((8, "int8", "PER_TENSOR", (1,)), (4, "uint8", "PER_CHANNEL", (1, 2, 1, 16))):
+        pasts = {name: codes(dtype, 2, 2, 6, 2 * bits, seed=len(name)) for name in _CACHE.values()}
+        scales = {name: (1 + abs(x)) / 2 ** (bits - 2) for name, x in _noises(k_scale=shape, v_scale=shape).items()}
+        settings = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
+        outputs = _WITH_CACHE | dict.fromkeys(_CACHE, dtype)
+        yield _grouped(f"cache-of-{bits}-bits", 1, 6, [7, 7], pasts, const=scales, outputs=outputs, **settings)
     yield _grouped("bidirectional", 4, 0, [4, 4], causal=0)
     yield _grouped("scores", 3, 4, [7], outputs=scores, qk_output=1, softcap=2.0)
     yield _grouped("weights", 3, 4, [7], const=sinks, outputs=scores, qk_output=2)

@@ -21,6 +21,7 @@ from onnxide.ops.heads import (
     merge_heads,
     positions_from,
     repeat_heads,
+    require_rank,
     rotate,
     split_heads,
     stretched,
@@ -60,8 +61,7 @@ def scaled_dot_product_attention(
     if merged:
         query = split_heads(query, q_num_heads)
         key, value = split_heads(key, kv_num_heads), split_heads(value, kv_num_heads)
-    if (query.rank, key.rank, value.rank) != (4, 4, 4):
-        raise InvalidModel(f"its inputs must all have rank 3 or 4, but are {query}, {key} and {value}")
+    require_rank(4, "heads", query, key, value)
     keys, values = appended(past_key, key), appended(past_value, value)
     batch, _, length, _ = query.shape
     total = keys.shape[2]
@@ -145,8 +145,7 @@ def rotary_embedding(
 ) -> Tensor:
     heads = x if x.rank == 4 else split_heads(x, num_heads)
     batch, _, length, size = heads.shape
-    if cos.rank != (2 if position_ids else 3):
-        raise InvalidModel(f"its tables must have rank 2 with position_ids and 3 without, but are {cos}")
+    require_rank(2 if position_ids else 3, "tables", cos)
     half = same(cos.shape[-1], dims.div(rotary_embedding_dim or size, 2), "its tables' width and the rotated pairs")
     if position_ids:
         y = rotate(heads, cos, sin, positions_from(position_ids, heads, cos), bool(interleaved))

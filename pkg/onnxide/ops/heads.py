@@ -17,6 +17,12 @@ from onnxide.ir.values import check_range
 from onnxide.ir.views import concat, expand, move_axis, pad, refit, replaced, reshape, transpose, view
 
 
+def require_rank(rank: int, what: str, *tensors: Tensor | None) -> None:
+    for x in tensors:
+        if x and x.rank != rank:
+            raise InvalidModel(f"its {what} must have rank {rank}, but one is {x}")
+
+
 def split_heads(x: Tensor, heads: Dim) -> Tensor:
     """[batch, length, hidden] as [batch, heads, length, head size]."""
     if x.rank != 3 or (isinstance(heads, int) and heads < 1):
@@ -32,6 +38,7 @@ def merge_heads(x: Tensor) -> Tensor:
 
 def repeat_heads(x: Tensor, heads: Dim) -> Tensor:
     """Neighbouring heads of the result share one of `x`."""
+    require_rank(4, "heads", x)
     require(dims.equal(dims.mod(heads, x.shape[1]), 0), f"{heads} heads cannot share the {x.shape[1]} of {x}")
     return view(x, replaced(x.shape, 1, heads), lambda i: replaced(i, 1, dims.div(i[1], dims.div(heads, x.shape[1]))))
 
@@ -81,8 +88,7 @@ class Scoring:
     zero_if_hidden: bool = False  # a query that sees no key gives zeros, not NaN
 
     def __post_init__(self) -> None:
-        if self.query.rank != 4 or self.key.rank != 4:
-            raise InvalidModel(f"its query and key must have rank 4 when in heads, but are {self.query} and {self.key}")
+        require_rank(4, "heads", self.query, self.key)
         self.query = _with_literal_size(self.query)
         batch, heads, _, size = self.query.shape
         shape = (batch, heads, self.key.shape[2], size)
@@ -121,8 +127,7 @@ class Scoring:
         return weights
 
     def attend(self, value: Tensor) -> Tensor:
-        if value.rank != 4:
-            raise InvalidModel(f"its value must have rank 4 when in heads, but is {value}")
+        require_rank(4, "heads", value)
         value = repeat_heads(_with_literal_size(value), self.query.shape[1])
         value = refit(value, (*self.key.shape[:3], value.shape[3]), "the sizes of its values and keys")
         sinks, visible = self.sinks, self.visible
@@ -150,8 +155,6 @@ def positions_from(ids: Tensor, x: Tensor, table: Tensor) -> Callable[[Dim, Dim]
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor, position: Callable[[Dim, Dim], Dim], interleaved: bool) -> Tensor:
     """Turns pairs of each head's leading features by the angles in row `position(batch, token)` of the tables."""
-    if (x.rank, cos.rank) != (4, 2):
-        raise InvalidModel(f"cannot rotate {x} by a table of {cos}")
     half, sin = cos.shape[-1], refit(sin, cos.shape, "the shapes of its cosines and sines")
     require(dims.at_least(x.shape[3], 2 * half), f"its rotary tables, {cos}, are too wide for heads of {x.shape[3]}")
 

@@ -6,7 +6,7 @@ from onnxide.ir.dtypes import INT8, INT32, UINT8
 from onnxide.ir.graph import Tensor
 from onnxide.ir.pointwise import cast, combine, elementwise
 from onnxide.ir.products import matmul
-from onnxide.ir.views import expand, move_axis, refit, reshape
+from onnxide.ir.views import axis_of, expand, move_axis, refit, reshape
 from onnxide.ops.convolution import Ints, conv, with_bias
 from onnxide.ops.quantization import nearest_code, quotient, real, single
 from onnxide.ops.registry import MICROSOFT, operator
@@ -101,7 +101,7 @@ def q_linear_conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    x = move_axis(x, -1, 1) if channels_last else x
+    x = move_axis(x, -1, axis_of(1, x.rank)) if channels_last else x
     sums = conv_integer(
         x,
         w,

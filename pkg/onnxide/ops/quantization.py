@@ -71,6 +71,8 @@ def quantize(
     dtype = dtypes.of_code(output_dtype) if output_dtype else zero_point.dtype if zero_point else UINT8
     if zero_point and zero_point.dtype is not dtype:
         raise InvalidModel(f"its zero point is {zero_point.dtype}, but its output_dtype is {dtype}")
+    if dtype.bits > (16 if dtype.is_integer else 8) or dtype is dtypes.BOOL:
+        raise InvalidModel(f"it cannot quantise to {dtype}")
     scale_at, zero_at = (_parameter(x, each, axis, block_size) for each in (scale, zero_point))
 
     def rounded(value: Expr) -> Expr:
@@ -99,6 +101,8 @@ def dequantize(
     if zero_point and zero_point.dtype is not x.dtype:
         raise InvalidModel(f"its input is {x.dtype}, but its zero point is {zero_point.dtype}")
     dtype = dtypes.of_code(output_dtype) if output_dtype else scale.dtype
+    if not dtype.is_float:
+        raise InvalidModel(f"it cannot dequantise to {dtype}")
     scale_at, zero_at = (_parameter(x, each, axis, block_size) for each in (scale, zero_point))
 
     def element(i: Shape) -> Expr:

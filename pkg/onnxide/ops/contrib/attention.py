@@ -19,6 +19,7 @@ from onnxide.ops.heads import (
     appended,
     merge_heads,
     positions_from,
+    require_rank,
     rotate,
     spliced,
     split_heads,
@@ -195,6 +196,7 @@ def multi_head_attention(
 ) -> list[Tensor]:
     if bool(past_key) != bool(past_value):
         raise InvalidModel("past_key and past_value go together")
+    require_rank(4, "pasts", past_key, past_value)
     query, key, value = _in_heads(query, key, value, bias, num_heads)
     if past_key and past_value and past_sequence_length:  # the caches are buffers of a fixed size
         past = as_size(dim_of(past_sequence_length))

@@ -2,67 +2,28 @@
 
 from collections.abc import Callable
 
-from onnxide.errors import InvalidModel, Unsupported
+from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
-from onnxide.ir.dtypes import BOOL, INT32
 from onnxide.ir.graph import Tensor
-from onnxide.ir.guards import decide, is_late, require
-from onnxide.ir.pointwise import elementwise, full, generate
+from onnxide.ir.guards import require
+from onnxide.ir.pointwise import full, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.scalar import Expr
-from onnxide.ir.values import as_size, check_range, dim_of, speculate
+from onnxide.ir.values import as_size, dim_of
 from onnxide.ir.views import narrow, refit, replaced, reshape
+from onnxide.ops.contrib.grouped_cache import Coding, Layout, cache_layout
 from onnxide.ops.heads import (
     Scoring,
-    appended,
     hidden_unless,
     merge_heads,
     positions_from,
+    require_rank,
     rotate,
-    spliced,
     split_heads,
     stretched,
 )
 from onnxide.ops.normalization import rms_normalization
 from onnxide.ops.registry import MICROSOFT, operator
-
-
-class _Rows:
-    """Where each row of a batch has its new tokens, and where it ends."""
-
-    def __init__(self, last: Tensor, counts: Tensor | None, total: Dim, stored: Dim, length: Dim) -> None:
-        self.total, self.stored = total, stored
-        # Without padding, every row's new tokens follow the whole past, and the cache just grows.
-        self.appends = (
-            counts is None
-            and not is_late(total, stored, length)
-            and decide(dims.equal(total, stored + length))
-            and speculate(elementwise(lambda n: ~scalar.equal(n + 1, total), last, dtype=BOOL))
-        )
-        self.capacity = stored + length if self.appends else dims.maximum(total, stored)
-        if self.appends:
-            return
-        check_range(last, 0, self.capacity - 1, "seqlens_k")
-        if counts:
-            check_range(counts, 0, length, "query_seqlens")
-
-        def bound(i: Shape) -> Expr:
-            end = last[i[0]] + 1
-            return scalar.select(scalar.less(i[1], 1), end - (counts[i[0]] if counts else length), end)
-
-        self._bounds = generate((*last.shape, 2), bound, INT32)
-
-    def start(self, row: Dim) -> Dim:
-        return self.stored if self.appends else scalar.as_index(self._bounds[row, 0], self.capacity + 1)
-
-    def end(self, row: Dim) -> Dim:
-        return self.capacity if self.appends else scalar.as_index(self._bounds[row, 1], self.capacity + 1)
-
-    def present(self, past: Tensor | None, new: Tensor) -> Tensor:
-        if self.appends:
-            return appended(past, new)
-        past = past or full(replaced(new.shape, 2, 0), 0, new.dtype)
-        return spliced(past, new, self.start, self.capacity, clear=True)
 
 
 @operator("GroupQueryAttention", domain=MICROSOFT)
@@ -103,10 +64,12 @@ def group_query_attention(
     softcap: float = 0,
     v_quant_type: str = "NONE",
 ) -> list[Tensor]:
-    if sliding_window_cache or {k_quant_type, v_quant_type} != {"NONE"}:
-        raise Unsupported("quantised caches and sliding_window_cache are not supported")
+    if sliding_window_cache and (local_window_size < 1 or qk_output):
+        raise InvalidModel(f"a sliding cache needs a window, not {local_window_size}, and has no output_qk")
     if seqlens_k is None or total_sequence_length is None or bool(past_key) != bool(past_value):
         raise InvalidModel("it needs seqlens_k, total_sequence_length, and both or neither of its pasts")
+    require_rank(4, "pasts and bias", past_key, past_value, attention_bias)
+    require_rank(2, "rotary tables", cos_cache, sin_cache)
     query, key, value = _in_heads(query, key, value, num_heads, kv_num_heads)
     if q_norm_weight:
         query = rms_normalization(query, q_norm_weight, epsilon=q_norm_epsilon or qk_norm_epsilon)[0]
@@ -115,14 +78,17 @@ def group_query_attention(
     batch, _, length, _ = query.shape
     total = as_size(dim_of(total_sequence_length))
     counts = query_seqlens and reshape(query_seqlens, (batch,))
-    rows = _Rows(reshape(seqlens_k, (batch,)), counts, total, past_key.shape[-2] if past_key else 0, length)
+    stored, window = past_key.shape[-2] if past_key else 0, local_window_size if sliding_window_cache else 0
+    rows = cache_layout(reshape(seqlens_k, (batch,)), counts, total, stored, length, window)
 
     if do_rotary:
         if cos_cache is None or sin_cache is None:
             raise InvalidModel("do_rotary needs cos_cache and sin_cache")
-        position = _given(position_ids, rows, query, cos_cache) if position_ids else _counted(rows, cos_cache)
+        position = _given(position_ids, total, query, cos_cache) if position_ids else _counted(rows, total, cos_cache)
         query, key = (rotate(x, cos_cache, sin_cache, position, bool(rotary_interleaved)) for x in (query, key))
-    keys, values = rows.present(past_key, key), rows.present(past_value, value)
+    key_coding = Coding(k_quant_type, k_scale, kv_cache_bit_width, past_key, key)
+    value_coding = Coding(v_quant_type, v_scale, kv_cache_bit_width, past_value, value)
+    keys, values = rows.joined(past_key, key_coding.encoded()), rows.joined(past_value, value_coding.encoded())
 
     bias = attention_bias and stretched(attention_bias, (*query.shape[:3], *attention_bias.shape[-1:]), "bias")
     if bias:
@@ -132,19 +98,19 @@ def group_query_attention(
         return rows.start(i[0]) + i[2]
 
     def visible(i: Shape) -> Dim:
-        return (
-            rows.end(i[0]) if not causal else own(i) + 1 if rows.appends else dims.minimum(own(i) + 1, rows.end(i[0]))
-        )
+        return dims.minimum(own(i) + 1, rows.end(i[0])) if causal else rows.end(i[0])
 
     def masked(score: Expr, i: Shape) -> Expr:
-        score = score + bias[*i[:3], dims.minimum(i[3], bias.shape[3] - 1)] if bias else score
+        score = score + bias[*i[:3], dims.minimum(rows.evicted(i[0]) + i[3], bias.shape[3] - 1)] if bias else score
         near = scalar.less(own(i), i[3] + local_window_size)
         return score if local_window_size < 0 else hidden_unless(near, score)
 
     sinks = head_sink or (full([num_heads], 0, query.dtype) if smooth_softmax == 1 else None)
     sinks = sinks and refit(sinks, [num_heads], "the numbers of its sinks and heads")
-    scoring = Scoring(query, keys, scale or None, softcap, masked, visible, sinks, local_window_size >= 0)
-    results = [merge_heads(scoring.attend(values)), keys, values]
+    scoring = Scoring(
+        query, key_coding.decoded(keys), scale or None, softcap, masked, visible, sinks, local_window_size >= 0
+    )
+    results = [merge_heads(scoring.attend(value_coding.decoded(values))), rows.present(keys), rows.present(values)]
     if qk_output:
         matrix = scoring.weights() if qk_output == 2 else scoring.scores(scoring.masked, hidden=0)
         results.append(narrow(matrix, 3, 0, total))
@@ -159,17 +125,15 @@ def _in_heads(query: Tensor, key: Tensor | None, value: Tensor | None, heads: in
     return [narrow(packed, 1, 0, heads), narrow(packed, 1, heads, shared), narrow(packed, 1, heads + shared, shared)]
 
 
-def _given(ids: Tensor, rows: _Rows, query: Tensor, table: Tensor) -> Callable[[Dim, Dim], Dim]:
+def _given(ids: Tensor, total: Dim, query: Tensor, table: Tensor) -> Callable[[Dim, Dim], Dim]:
     """A first prompt counts on from the first id."""
     shape = query.shape[0], query.shape[2]
-    ids, first_prompt = stretched(ids, shape, "position_ids"), scalar.equal(rows.total, shape[1])
+    ids, first_prompt = stretched(ids, shape, "position_ids"), scalar.equal(total, shape[1])
     used = generate(shape, lambda i: scalar.select(first_prompt, ids[0, 0] + i[1], ids[i]), ids.dtype)
     return positions_from(used, query, table)
 
 
-def _counted(rows: _Rows, table: Tensor) -> Callable[[Dim, Dim], Dim]:
+def _counted(rows: Layout, total: Dim, table: Tensor) -> Callable[[Dim, Dim], Dim]:
     size = table.shape[0]
-    require(
-        dims.at_least(size, rows.total), f"its rotary tables have {size} positions, too few for {rows.total} tokens"
-    )
-    return lambda row, token: dims.minimum(rows.start(row) + token, size - 1)
+    require(dims.at_least(size, total), f"its rotary tables have {size} positions, too few for {total} tokens")
+    return lambda row, token: dims.minimum(rows.evicted(row) + rows.start(row) + token, size - 1)

@@ -9,8 +9,10 @@ from onnxide.ir.pointwise import combine, elementwise, full
 from onnxide.ir.reductions import inverse_rms, mean, reduce
 from onnxide.ir.values import check_range
 from onnxide.ir.views import move_axis, narrow, refit, reshape
+from onnxide.ops.heads import require_rank
 from onnxide.ops.indexing import take
 from onnxide.ops.normalization import layer_normalization, rms_normalization
+from onnxide.ops.quantization import dequantize
 from onnxide.ops.registry import MICROSOFT, operator
 
 
@@ -56,10 +58,9 @@ def embed_layer_normalization(
     epsilon: float = 1e-12,
     mask_index_type: int = 1,  # only tells shape inference whether the second output is used
 ) -> list[Tensor]:
-    if not (words and positions and gamma and beta) or bool(segment_ids) != bool(segments) or input_ids.rank != 2:
-        raise InvalidModel(
-            "it needs ids of rank 2, word and position tables, gamma, beta, and a table for any segments"
-        )
+    if not (words and positions and gamma and beta) or bool(segment_ids) != bool(segments):
+        raise InvalidModel("it needs word and position tables, gamma, beta, and a table for any segments")
+    require_rank(2, "ids and tables", input_ids, words, positions, segments)
     batch, length = input_ids.shape
 
     def embedded(table: Tensor, ids: Tensor) -> Tensor:
@@ -74,8 +75,25 @@ def embed_layer_normalization(
         segments and segment_ids and embedded(segments, segment_ids),
     )
     mask = refit(mask, input_ids.shape, "the shapes of its mask and ids") if mask else full((batch, 1), 0, INT32)
-    tokens = reduce("add", elementwise(lambda m: scalar.cast(scalar.equal(m, 1), INT32), mask), [1], keepdims=False)
+    tokens = reduce(
+        "add", elementwise(lambda m: scalar.cast(scalar.equal(m, 1), INT32), mask, dtype=INT32), [1], keepdims=False
+    )
     return [layer_normalization(total, gamma, beta, epsilon=epsilon)[0], tokens, total]
+
+
+@operator("QEmbedLayerNormalization", domain=MICROSOFT)
+def quantized_embed_layer_normalization(
+    input_ids: Tensor, *others: Tensor | None, epsilon: float = 1e-12
+) -> list[Tensor]:
+    """After the segment ids come five tables, the mask, the tables' scales and their zero points."""
+    if len(others) != 17:
+        raise InvalidModel(f"it needs 18 inputs, not {len(others) + 1}")
+    triples = zip(others[1:6], others[7:12], others[12:], strict=True)
+    tables = [table and scale and dequantize(table, scale, zero) for table, scale, zero in triples]
+    words, positions, segments, gamma, beta = tables
+    return embed_layer_normalization(
+        input_ids, others[0], words, positions, segments, gamma, beta, others[6], epsilon=epsilon
+    )[:2]
 
 
 @operator("GroupNorm", domain=MICROSOFT)
