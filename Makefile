@@ -5,12 +5,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
 EXPORT_VENV := .venv-export/.installed
+OPTIMUM_VENV := .venv-optimum/.installed
 NODE_MODULES := node_modules/.package-lock.json
 BUNDLE ?= build/gpu_host
 
 MINILM := models/minilm.onnx models/minilm.tokenizer.json models/minilm.tokenizer_config.json
-EXPORTED := $(patsubst %,models/%.onnx,resnet50 mobilenetv2 smol_q4 smol_q4f16)
-EXPORTED_ON_REQUEST := models/vit_b16.onnx models/whisper_tiny_enc.onnx
+EXPORTED := $(patsubst %,models/%.onnx,resnet50 mobilenetv2 vit_b16 smol_q4 smol_q4f16)
+WITH_CACHE := $(patsubst %,models/%.onnx,gpt2 whisper_encoder whisper_decoder)
+EXPORTED_ON_REQUEST := models/whisper_tiny_enc.onnx
 
 .PHONY: demo test test-full bench lint site models bundle chromium
 .DELETE_ON_ERROR:
@@ -50,6 +52,7 @@ chromium: $(VENV)
 # Models. One that is present is never made again.
 
 models: $(MINILM) $(EXPORTED) models/smol.tokenizer.json
+models: $(WITH_CACHE) models/minilm_q8.onnx models/whisper.tokenizer.json models/speech.npy
 
 DOWNLOAD = mkdir -p models && $(BIN)/python -m tools.models.download
 
@@ -65,10 +68,22 @@ models/minilm.%.json: | $(VENV)
 models/smol.tokenizer.json: | $(VENV)
 	$(DOWNLOAD) HuggingFaceTB/SmolLM2-135M-Instruct tokenizer.json $@
 
+models/whisper.tokenizer.json: | $(VENV)
+	$(DOWNLOAD) openai/whisper-tiny tokenizer.json $@
+
 # The environment is no prerequisite, so that it is installed only when a model is missing.
 $(EXPORTED) $(EXPORTED_ON_REQUEST):
 	$(MAKE) $(EXPORT_VENV)
 	mkdir -p models && .venv-export/bin/python -m tools.models.export $@
+
+$(WITH_CACHE):
+	$(MAKE) $(OPTIMUM_VENV)
+	mkdir -p models && .venv-optimum/bin/python -m tools.models.export_optimum $@
+
+models/speech.npy:
+	command -v espeak-ng || (apt-get update -qq && apt-get install -y -qq espeak-ng)
+	$(MAKE) $(EXPORT_VENV)
+	mkdir -p models && .venv-export/bin/python -m tools.models.speech $@
 
 # Environments. Dependency groups need pip 25.1.
 
@@ -84,6 +99,9 @@ $(VENV): pyproject.toml
 
 $(EXPORT_VENV): pyproject.toml
 	$(call install_group,export)
+
+$(OPTIMUM_VENV): pyproject.toml
+	$(call install_group,optimum)
 
 $(NODE_MODULES): package-lock.json
 	npm ci --no-audit --no-fund

@@ -1,9 +1,24 @@
 """Real models, from `make models`, on inputs small enough for SwiftShader. No node may run on the CPU."""
 
+import itertools
+
 import numpy as np
 
+from tests.cases.build import flags, noise
 from tests.cases.harness.format import Case
-from tools.models.feeds import SMOL_CACHE, SMOL_TYPES, SMOL_VOCABULARY, decoding, sentences, signal, tokens
+from tools.harness.agreement import error
+from tools.harness.workload import Workload
+from tools.models.feeds import (
+    GPT2_CACHE,
+    SMOL_CACHE,
+    SMOL_TYPES,
+    SMOL_VOCABULARY,
+    decoding,
+    gpt2_decoding,
+    sentences,
+    signal,
+    tokens,
+)
 from tools.paths import MODELS
 
 
@@ -14,9 +29,34 @@ def minilm():
     yield Case("any-shape", model, [sentences(*shape) for shape in shapes], compiles_end_after=1)
 
 
+class _DynamicInt8(Case):
+    """One code that rounds the other way changes all that follows, so no two runtimes agree on such a model. Ours
+    may be 1.5 times as far from the float32 model as onnxruntime is."""
+
+    def expected(self):
+        exact = Workload("float32", MODELS / "minilm.onnx", self.feeds).expected()
+        return [
+            {name: (ideal[name], theirs[name]) for name in ideal}
+            for ideal, theirs in zip(exact, super().expected(), strict=True)
+        ]
+
+    def disagreements(self, actual, expected, place):
+        for name, (ideal, theirs) in expected.items():
+            ours, allowed = error(actual[name], ideal), 1.5 * error(theirs, ideal)
+            if ours > allowed:
+                yield f"{place} {name}: error {ours:.3g} against float32, allowed {allowed:.3g}"
+
+
+def quantised():
+    feeds = [sentences(*shape) for shape in ((1, 7), (3, 33), (2, 16))]
+    yield _DynamicInt8("minilm", MODELS / "minilm_q8.onnx", feeds, slow=True, max_dispatches=175, max_compiles=1)
+
+
 def images():
     for name in ("mobilenetv2", "resnet50"):
         yield Case(name, MODELS / f"{name}.onnx", [signal(1, 3, 224, 224)], slow=True)
+    # Seven kernels a layer. Attention that is spelled out would take two more.
+    yield Case("vit", MODELS / "vit_b16.onnx", [signal(1, 3, 224, 224)], slow=True, max_dispatches=12 * 7 + 4)
 
 
 def decoders():
@@ -33,3 +73,30 @@ def decoders():
             # The logits, and room for a flag that checks indices. One layer's keys alone would be over 7,000 bytes.
             max_bytes_read=SMOL_VOCABULARY * np.dtype(dtype).itemsize + 256,
         )
+
+
+def exported_with_cache():
+    """As optimum exports them, with attention spelled out and the cache as a Concat."""
+    yield Case(
+        "gpt2",
+        MODELS / "gpt2.onnx",
+        gpt2_decoding(tokens(9), prompt_length=5),
+        carry=GPT2_CACHE,
+        slow=True,
+        compiles_end_after=2,
+        max_dispatches=12 * 8 + 12,
+        max_readbacks=1,
+        max_bytes_read=50257 * 4 + 256,  # the logits
+        max_bytes_written=1024,
+    )
+    for name, new, past, cached in (("whisper-prompt", 4, 0, False), ("whisper-step", 1, 4, True)):
+        feed = {
+            "input_ids": tokens(1, new),
+            "encoder_hidden_states": noise(1, 9, 384),
+            "use_cache_branch": flags([cached]),
+        }
+        for layer, part in itertools.product(range(4), ("key", "value")):
+            seed = 2 * layer + (part == "key")
+            feed[f"past_key_values.{layer}.decoder.{part}"] = noise(1, 6, past, 64, seed=seed)
+            feed[f"past_key_values.{layer}.encoder.{part}"] = noise(1, 6, 9 * cached, 64, seed=seed)
+        yield Case(name, MODELS / "whisper_decoder.onnx", [feed], slow=True, max_dispatches=56 if cached else 60)
