@@ -1,5 +1,6 @@
 """The suite's options, and the fixture `case`, which runs a test once for each case."""
 
+import hypothesis
 import pytest
 
 from tests.cases.harness.collect import all_cases, expected_failure
@@ -10,6 +11,19 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests, which need `make models`")
     parser.addoption("--gpu", action="store_true", help="use the real GPU, not SwiftShader")
     parser.addoption("--limits", choices=["default", "best"], default="default", help="the cases' device limits")
+
+
+@pytest.fixture(scope="session")
+def examples(pytestconfig):
+    """Hypothesis's settings for a number of examples in each suite. They are the same examples every time."""
+
+    def settings(quick, full):
+        count = full if pytestconfig.getoption("full") else quick
+        return hypothesis.settings(
+            max_examples=count, derandomize=True, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
+        )
+
+    return settings
 
 
 def pytest_generate_tests(metafunc):

@@ -1,4 +1,4 @@
-"""Random operators on WebGPU. tests/ops/test_random_numbers.py checks the CPU provider's numbers, and these are the same."""
+"""Random operators on WebGPU give the CPU provider's numbers, which tests/ops/test_random_numbers.py checks."""
 
 import numpy as np
 import pytest
