@@ -14,7 +14,7 @@ EXPORTED := $(patsubst %,models/%.onnx,resnet50 mobilenetv2 vit_b16 smol_q4 smol
 WITH_CACHE := $(patsubst %,models/%.onnx,gpt2 whisper_encoder whisper_decoder)
 EXPORTED_ON_REQUEST := models/whisper_tiny_enc.onnx
 
-.PHONY: demo test test-full bench lint site models bundle chromium
+.PHONY: demo test test-full conformance operators bench lint site models bundle chromium
 .DELETE_ON_ERROR:
 
 demo: site $(MINILM)
@@ -25,6 +25,13 @@ test: site chromium $(MINILM)
 
 test-full: site chromium models
 	$(BIN)/pytest --full $(ARGS)
+
+conformance: site chromium
+	$(BIN)/python -m tools.build_pages cases
+	PYTHONPATH=pkg $(BIN)/python -m tests.node $(ARGS)
+
+operators: site
+	PYTHONPATH=pkg $(BIN)/python -m tools.operator_table
 
 bench: site chromium models
 	$(BIN)/python -m tools.build_pages bench

@@ -3,13 +3,11 @@
 import pytest
 
 from tests.cases.harness.judge import assert_no_faults, faults
-from tests.cases.harness.observe import observe
+from tests.cases.harness.observe import observe_in_process
 
 
 def check(case):
-    model = case.model if case.is_whole_model else case.model.SerializeToString()
-    job = {"model": model, "feeds": case.feeds, "carry": case.carry, **case.settings}
-    assert_no_faults(faults(case, observe(job, "cpu"), "cpu"))
+    assert_no_faults(faults(case, observe_in_process(case), "cpu"))
 
 
 @pytest.mark.cases("cpu", whole_models=False)

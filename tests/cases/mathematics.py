@@ -187,3 +187,17 @@ def signals():
     yield one("mel-fed", "MelWeightMatrix", {"bands": i64(40)}, mel)
     nodes = [node("MelWeightMatrix", f"bands {' '.join(mel)}", "m"), node("MatMul", "x m", "y")]
     yield case("mel", nodes, {"x": noise(3, 201)}, const={"bands": i64(80), **mel}).expect(max_dispatches=1)
+
+
+def experts():
+    """onnxruntime lacks the operator, so its answer is for the same product spelled out."""
+    weights = {"w": noise(5, 12, 7), "bias": noise(5, 7)}
+    feeds = [{"x": noise(n, 12), "chosen": i64(np.abs(noise(n, 2)) * 2) % 5} for n in (41, 1)]
+    spelled_out = [
+        node("Gather", "w chosen", "own"),
+        node("Einsum", "x own", "product", equation="mk,mskn->msn"),
+        node("Gather", "bias chosen", "shift"),
+        node("Add", "product shift", "y"),
+    ]
+    grouped = case("many-tiles", [node("GroupedMatMul", "x w chosen bias", "y")], *feeds, const=weights, opset=29)
+    yield grouped.expect(reference=case("", spelled_out, *feeds, const=weights).model, max_compiles=1)

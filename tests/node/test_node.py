@@ -1,12 +1,35 @@
-"""onnx's node tests, through `onnxide.backend` on the CPU provider."""
+"""onnx's node tests, through `onnxide.backend` on the CPU provider: as written, and in two harder forms."""
 
+import copy
+
+import numpy as np
+import onnx
 import pytest
 
 from onnxide import backend
 from tests.cases.harness.judge import assert_no_faults, wrong_answers
 
 
+def as_written(graph, feed):
+    pass
+
+
+def open_sizes(graph, feed):
+    for info in (*graph.input, *graph.output):
+        for dim in info.type.tensor_type.shape.dim:
+            dim.Clear()
+
+
+def constant_inputs(graph, feed):
+    for info in [info for info in graph.input if info.type.HasField("tensor_type")]:
+        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(feed.pop(info.name)), info.name))
+        graph.input.remove(info)
+
+
 @pytest.mark.cases("cpu", node=True)
-def test_node(case):
-    outputs = backend.run_model(case.model, list(case.feeds[0].values()))
+@pytest.mark.parametrize("variant", [as_written, open_sizes, constant_inputs])
+def test_node(case, variant):
+    model, feed = copy.deepcopy(case.model), dict(case.feeds[0])
+    variant(model.graph, feed)
+    outputs = backend.run_model(model, list(feed.values()))
     assert_no_faults(list(wrong_answers(case, [dict(zip(case.answer, outputs, strict=True))])))

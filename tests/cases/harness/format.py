@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import onnx
+
 from tools.harness import agreement
 from tools.harness.workload import Workload
 
@@ -14,6 +16,8 @@ class Case(Workload):
     """Floats must be equal, not just close."""
     error: str | None = None
     """A pattern for the error that the case must raise instead of answering."""
+    reference: onnx.ModelProto | None = None
+    """The graph that onnxruntime runs in place of one that it cannot."""
     slow: bool = False
     """Only the full suite runs it."""
     optimise: bool = True
@@ -38,6 +42,9 @@ class Case(Workload):
     def expect(self, **fields) -> "Case":
         """A copy with some fields set: `case(...).expect(max_dispatches=1)`."""
         return replace(self, **fields)
+
+    def expected(self) -> list[dict]:
+        return Workload(self.name, self.reference or self.model, self.feeds, self.carry).expected()
 
     def disagreements(self, actual, expected, place: str) -> Iterator[str]:
         return agreement.disagreements(actual, expected, place, exact=self.exact)
