@@ -7,6 +7,7 @@ from onnxide.errors import InvalidModel
 from onnxide.ir import dims, dtypes, scalar
 from onnxide.ir.dtypes import FLOAT32, UINT8, DType
 from onnxide.ir.graph import Tensor
+from onnxide.ir.guards import decide, is_late
 from onnxide.ir.pointwise import generate
 from onnxide.ir.poly import Shape
 from onnxide.ir.reductions import reduce
@@ -42,7 +43,7 @@ def _parameter(x: Tensor, values: Tensor | None, axis: int, block_size: int) -> 
     """Looks up the scale or zero point of an element of `x`: one for all, one along the axis, or one a block."""
     if values is None:
         return lambda _: scalar.const(0, dtypes.INT32)
-    if values.size == 1:
+    if not is_late(values.size) and decide(dims.equal(values.size, 1), likely=False):
         return lambda _: values[(0,) * values.rank]
     axis = axis_of(axis, x.rank)
     if block_size < 0:
