@@ -27,7 +27,7 @@ def constant_inputs(graph, feed):
 
 
 @pytest.mark.cases("cpu", node=True)
-@pytest.mark.parametrize("variant", [as_written, open_sizes, constant_inputs])
+@pytest.mark.parametrize("variant", [as_written, open_sizes, pytest.param(constant_inputs, marks=pytest.mark.slow)])
 def test_node(case, variant):
     model, feed = copy.deepcopy(case.model), dict(case.feeds[0])
     variant(model.graph, feed)
