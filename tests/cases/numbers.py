@@ -29,6 +29,17 @@ def floats():
     yield one("fmod", "Mod", {"a": f32([5.5, -5.5, 7, 0.25]), "b": f32([2, 2, -3.5, 9])}, fmod=1)
 
 
+def rounded_quotients():
+    whole = np.arange(1, 200, dtype=np.float32)
+    nodes = [
+        node("Div", "a b", "q"),
+        node("Floor", "q", "floor"),
+        node("Cast", "q", "cut", to=TensorProto.INT32),
+        node("Ceil", "q", "ceil"),
+    ]
+    yield case("exact-multiples", nodes, {"a": whole[:, None] * whole, "b": whole}, exact=True)
+
+
 def casts():
     halves = f32([1 + 2**-11, 1 + 3 * 2**-11, 65519, 65520, -1e9, 2**-24, 2**-25, 3 * 2**-25, NAN, -0.1])
     yield one("to-float16", "Cast", {"x": halves}, to=TensorProto.FLOAT16, exact=True)

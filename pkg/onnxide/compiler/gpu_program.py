@@ -8,6 +8,7 @@ from onnxide.compiler.attention_idiom import recover_attention
 from onnxide.compiler.caches import Cache, find_caches
 from onnxide.compiler.definitions import check_supported
 from onnxide.compiler.describing import Describer
+from onnxide.compiler.exact_quotients import make_rounded_quotients_exact
 from onnxide.compiler.feeds import FeedInfo
 from onnxide.compiler.fusion import fuse
 from onnxide.compiler.host_steps import HostStep
@@ -43,6 +44,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
     with graph.building():
         prune(graph)
         boundaries.settle_static_host_tensors(graph)
+        make_rounded_quotients_exact(graph)
         if options.fuse:
             recover_attention(graph, forced)
             merge_sibling_products(graph, forced, limits)

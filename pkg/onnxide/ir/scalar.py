@@ -374,6 +374,12 @@ def sqrt(x: Expr) -> Expr:
     return apply("sqrt", x)
 
 
+def exact_quotient(a: Operand, b: Operand) -> Expr:
+    """a / b for floats, correctly rounded. A GPU's own division may be 2.5 ulps off."""
+    a, b = _lift_all((a, b))
+    return a / b if b.op == "const" and math.frexp(b.data)[0] == 0.5 else apply("exact_div", a, b)
+
+
 def sigmoid(x: Expr) -> Expr:
     return 1 / (1 + exp(minimum(-x, 88.0 if x.dtype is FLOAT32 else math.inf)))  # GPUs need not divide by infinity
 

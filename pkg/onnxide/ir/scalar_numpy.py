@@ -8,18 +8,19 @@ import numpy as np
 
 from onnxide.ir.dtypes import FLOAT16, DType
 
-# erf(x) = x * P(x^2) / Q(x^2) on [0, ERF_LIMIT], highest power first; beyond it the result rounds to 1 in float32.
+# erf(x) is x * NEAR(x^2) up to 1, then 1 - exp(FAR(x)), which keeps the tail that GELU subtracts from 1 accurate.
+# Highest power first. Beyond the limit the result rounds to 1 in float32.
 ERF_LIMIT = 4.0
-ERF_NUMERATOR = (1.98674475e-06, 0.000284567068, 0.00388345214, 0.0531020729, 0.193547754, 1.12837914)
-ERF_DENOMINATOR = (3.74198471e-05, 0.00118559506, 0.0152074679, 0.115351087, 0.504859786, 1.0)
+ERF_NEAR = (-0.000566003871, 0.00492476397, -0.0267176882, 0.11280411, -0.376123556, 1.12837913)
+ERF_FAR = (0.00012509307, -0.00230399488, 0.019110948, -0.097131371, -0.645299006, -1.12264281, -0.00146445484)
 
 
 def _erf(x: Any) -> Any:
     if x.dtype == np.float64:
         return np.vectorize(math.erf, otypes=[np.float64])(x)
-    x = np.clip(x, -ERF_LIMIT, ERF_LIMIT)
-    numerator, denominator = (np.polyval(np.array(c, x.dtype), x * x) for c in (ERF_NUMERATOR, ERF_DENOMINATOR))
-    return np.clip(x * numerator / denominator, -1, 1)
+    size = np.minimum(np.abs(x), ERF_LIMIT)
+    near = size * np.polyval(np.array(ERF_NEAR, x.dtype), size * size)
+    return np.copysign(np.where(size < 1, near, 1 - np.exp(np.polyval(np.array(ERF_FAR, x.dtype), size))), x)
 
 
 def _divide(a: Any, b: Any) -> Any:

@@ -6,9 +6,10 @@ from onnxide.ir.dtypes import INT8, INT32, UINT8
 from onnxide.ir.graph import Tensor
 from onnxide.ir.pointwise import cast, combine, elementwise
 from onnxide.ir.products import matmul
+from onnxide.ir.scalar import exact_quotient
 from onnxide.ir.views import axis_of, expand, move_axis, refit, reshape
 from onnxide.ops.convolution import Ints, conv, with_bias
-from onnxide.ops.quantization import nearest_code, quotient, real, single
+from onnxide.ops.quantization import nearest_code, real, single
 from onnxide.ops.registry import MICROSOFT, operator
 
 
@@ -30,7 +31,7 @@ def along(values: Tensor, trailing: int) -> Tensor:
 
 def rescaled(sums: Tensor, scale: Tensor, y_scale: Tensor, y_zero_point: Tensor) -> Tensor:
     """Quantises integers that count in steps of `scale`."""
-    factor, dtype = elementwise(quotient, scale, single(y_scale)), y_zero_point.dtype
+    factor, dtype = elementwise(exact_quotient, scale, single(y_scale)), y_zero_point.dtype
     return elementwise(
         lambda total, f, zero: nearest_code(real(total) * f, zero, dtype),
         sums,

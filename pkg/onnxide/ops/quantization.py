@@ -11,13 +11,9 @@ from onnxide.ir.guards import decide, is_late
 from onnxide.ir.pointwise import generate
 from onnxide.ir.poly import Shape
 from onnxide.ir.reductions import reduce
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.views import axis_of, refit, replaced, reshape
 from onnxide.ops.registry import MICROSOFT, operator
-
-
-def quotient(a: scalar.Operand, b: scalar.Operand) -> Expr:
-    return scalar.apply("exact_div", a, b)
 
 
 def real(x: scalar.Operand) -> Expr:
@@ -80,7 +76,7 @@ def quantize(
         return real(scalar.cast(value, dtypes.of_code(precision)) if precision else value)
 
     def element(i: Shape) -> Expr:
-        steps = rounded(quotient(rounded(x[i]), rounded(scale_at(i))))
+        steps = rounded(exact_quotient(rounded(x[i]), rounded(scale_at(i))))
         if dtype.is_integer:
             return nearest_code(steps, zero_at(i), dtype)
         return scalar.to_minifloat(steps + real(zero_at(i)), dtype, bool(saturate))
@@ -122,7 +118,7 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
     rows = reduce("max", signed, [-1], keepdims=False) if x.rank > 1 else signed
     extremes = reduce("max", rows, range(1, rows.rank), keepdims=False)
     above, below = (scalar.maximum(extremes[k], 0) for k in (0, 1))
-    step = scalar.select(scalar.equal(above + below, 0), 1, quotient(above + below, 255))
+    step = scalar.select(scalar.equal(above + below, 0), 1, exact_quotient(above + below, 255))
     scale = generate((), lambda _: step, FLOAT32)
-    zero = generate((), lambda _: nearest_code(quotient(below, step), 0, UINT8), UINT8)
+    zero = generate((), lambda _: nearest_code(exact_quotient(below, step), 0, UINT8), UINT8)
     return [quantize(x, scale, zero), scale, zero]

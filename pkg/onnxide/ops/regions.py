@@ -7,13 +7,12 @@ from onnxide.ir.graph import Tensor
 from onnxide.ir.pointwise import cast, generate
 from onnxide.ir.poly import Shape
 from onnxide.ir.reductions import reduce
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.values import check_range, sizes_of
 from onnxide.ir.views import narrow, refit
 from onnxide.ops.attributes import one_of
 from onnxide.ops.convolution import Ints
 from onnxide.ops.registry import operator
-from onnxide.ops.rounding import quotient
 from onnxide.ops.sampling import border, interpolate, whole
 
 
@@ -57,7 +56,7 @@ def roi_align(
     def bin_size(i: Shape) -> Expr:
         length = corner(i, 1) - corner(i, 0)
         count = scalar.from_dim(bins[0] + i[1] * (bins[1] - bins[0]), length.dtype)
-        return quotient(length if shifted else scalar.maximum(length, 1), count)
+        return exact_quotient(length if shifted else scalar.maximum(length, 1), count)
 
     def sample_count(i: Shape) -> Expr:
         return scalar.const(sampling_ratio, INT32) if sampling_ratio > 0 else whole(scalar.apply("ceil", sizes[i]))
@@ -131,7 +130,9 @@ def max_roi_pool(x: Tensor, rois: Tensor, *, pooled_shape: Ints, spatial_scale: 
         def element(i: Shape) -> Expr:
             start = corner(i[:1], 2 - axis)
             length = scalar.cast(scalar.maximum(corner(i[:1], 4 - axis) - start + 1, 1), rois.dtype.wide)
-            edge = quotient(length, scalar.const(pooled_shape[axis], length.dtype)) * (i[1] + (rounding == "ceil"))
+            edge = exact_quotient(length, scalar.const(pooled_shape[axis], length.dtype)) * (
+                i[1] + (rounding == "ceil")
+            )
             return scalar.minimum(scalar.maximum(whole(scalar.apply(rounding, edge)) + start, 0), x.shape[2 + axis])
 
         return generate((rois.shape[0], pooled_shape[axis]), element, INT32)

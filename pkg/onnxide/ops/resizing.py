@@ -15,12 +15,11 @@ from onnxide.ir.guards import choose, decide, is_late, literal, require
 from onnxide.ir.pointwise import cast, constant, elementwise, from_dims, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.values import array_of, sizes_of
 from onnxide.ir.views import axis_of, refit, replaced, view
 from onnxide.ops.attributes import one_of
 from onnxide.ops.registry import operator
-from onnxide.ops.rounding import quotient
 from onnxide.ops.sampling import cubic_inner, cubic_outer, whole
 
 _CROP = "tf_crop_and_resize"
@@ -66,17 +65,17 @@ class _Axis(NamedTuple):
         several = scalar.less(1, self.new)
         if self.transform == _CROP:
             start, end = self.crop or (_real(0), _real(1))
-            spread = start * last + quotient(at * (end - start) * last, steps)
+            spread = start * last + exact_quotient(at * (end - start) * last, steps)
             return scalar.select(several, spread, (start + end) * 0.5 * last)
         if self.transform == "align_corners":
-            return quotient(at * last, steps)
+            return exact_quotient(at * last, steps)
         if self.transform == "asymmetric":
-            return quotient(at, self.scale)
-        centre = quotient(at + 0.5, self.scale)
+            return exact_quotient(at, self.scale)
+        centre = exact_quotient(at + 0.5, self.scale)
         if self.transform == "tf_half_pixel_for_nn":
             return scalar.select(scalar.equal(self.scale, 1), at, centre)
         if self.transform == "half_pixel_symmetric":
-            centre = _real(self.old) * 0.5 * (1 - quotient(_real(self.new), self.scale * self.old)) + centre
+            centre = _real(self.old) * 0.5 * (1 - exact_quotient(_real(self.new), self.scale * self.old)) + centre
         return scalar.select(several, centre - 0.5, 0) if self.transform == "pytorch_half_pixel" else centre - 0.5
 
     @property
@@ -134,7 +133,7 @@ def _by_sizes(x: Tensor, axes: Sequence[int], sizes: Tensor, policy: str) -> lis
         new = tuple(dims.div(2 * size * top + bottom, 2 * bottom) for size in old)
     for a, b in zip(old, new, strict=True):
         require(dims.maximum(dims.at_least(a, 1), dims.equal(b, 0)), f"cannot resize an empty axis to {b}")
-    scales = (_real(1) if a == b else quotient(_real(a), _real(b)) for a, b in ratios)
+    scales = (_real(1) if a == b else exact_quotient(_real(a), _real(b)) for a, b in ratios)
     return list(map(_Axis, axes, old, new, scales))
 
 

@@ -8,7 +8,7 @@ from onnxide.ir.graph import Tensor, current
 from onnxide.ir.pointwise import cast, constant, elementwise, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.sorting import argsort
 from onnxide.ir.values import Check, check, dim_of
 from onnxide.ir.views import refit, reshape
@@ -16,7 +16,6 @@ from onnxide.ops.attributes import one_of
 from onnxide.ops.indexing import compacted, take_along
 from onnxide.ops.iteration import State, repeat, repeat_while
 from onnxide.ops.registry import operator
-from onnxide.ops.rounding import quotient
 
 DROPPED, OPEN, KEPT = range(3)
 # Asking whether any box is still open takes a read-back, which costs about as much as this many steps.
@@ -45,7 +44,7 @@ def _overlaps(corners: Tensor, one: Shape, other: Shape, threshold: Expr) -> Exp
         for axis in (0, 1)
     )
     shared = height * width
-    return (height > 0) & (width > 0) & (quotient(shared, area(one) + area(other) - shared) > threshold)
+    return (height > 0) & (width > 0) & (exact_quotient(shared, area(one) + area(other) - shared) > threshold)
 
 
 def _suppress(states: Tensor, corners: Tensor, limit: Dim, threshold: Tensor) -> Tensor:

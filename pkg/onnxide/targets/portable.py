@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from onnxide.ir.dtypes import BOOL, FLOAT32, INT32, UINT32
 from onnxide.ir.scalar import Expr, apply, bitcast, cast, const, equal, exp, select, sqrt
-from onnxide.ir.scalar_numpy import ERF_DENOMINATOR, ERF_LIMIT, ERF_NUMERATOR
+from onnxide.ir.scalar_numpy import ERF_FAR, ERF_LIMIT, ERF_NEAR
 
 _ONE, _INFINITY = 0x3F800000, 0x7F800000
 # The binary digits of 1 / 2π, after a word for its whole part.
@@ -43,8 +43,8 @@ def _extreme(op: str) -> Callable[[Expr, Expr], Expr]:
 
 
 def _erf(x: Expr) -> Expr:
-    ratio = x * _polynomial(ERF_NUMERATOR, x * x) / _polynomial(ERF_DENOMINATOR, x * x)
-    return select(abs(x) >= ERF_LIMIT, _signed_like(const(1, FLOAT32), x), ratio)
+    far = 1 - apply("fexp", _polynomial(ERF_FAR, apply("fmin", abs(x), ERF_LIMIT)))
+    return select(_magnitude(x) - _ONE <= _INFINITY - _ONE, _signed_like(far, x), x * _polynomial(ERF_NEAR, x * x))
 
 
 def _tanh(x: Expr) -> Expr:
@@ -117,8 +117,8 @@ def _expm1(x: Expr) -> Expr:
 
 
 def _cosh(x: Expr) -> Expr:
-    root = exp(abs(x) * 0.5)  # exp(x) overflows a little before the result does
-    return root * 0.5 * root + exp(-abs(x)) * 0.5
+    """exp(x) overflows a little before the result does, and a compiler may multiply in any order."""
+    return select(abs(x) < 80, (exp(abs(x)) + exp(-abs(x))) * 0.5, exp(abs(x) - math.log(2)))
 
 
 def _sinh(x: Expr) -> Expr:

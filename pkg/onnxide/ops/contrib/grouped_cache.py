@@ -7,13 +7,13 @@ from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import decide, is_late, require
 from onnxide.ir.pointwise import elementwise, from_dims, full, generate
 from onnxide.ir.poly import Dim, Shape
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.values import check_range, speculate
 from onnxide.ir.views import replaced, reshape
 from onnxide.ops.attributes import one_of
 from onnxide.ops.heads import appended, spliced
 from onnxide.ops.packing import pack, unpack
-from onnxide.ops.quantization import quantize, quotient, real
+from onnxide.ops.quantization import quantize, real
 
 
 class Layout:
@@ -123,7 +123,9 @@ class Coding:
         """The new tokens."""
         if self._scale is None:
             return self._new
-        codes = quantize(elementwise(quotient, self._new, self._scale), full((), 1, FLOAT32), full((), 0, self._dtype))
+        codes = quantize(
+            elementwise(exact_quotient, self._new, self._scale), full((), 1, FLOAT32), full((), 0, self._dtype)
+        )
         return pack(elementwise(lambda code: code + 8, codes, dtype=UINT8), bits=4) if self._packed else codes
 
     def decoded(self, cache: Tensor) -> Tensor:

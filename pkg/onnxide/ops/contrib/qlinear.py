@@ -8,14 +8,14 @@ from onnxide.ir.dtypes import FLOAT32
 from onnxide.ir.graph import Tensor
 from onnxide.ir.pointwise import elementwise, full
 from onnxide.ir.reductions import reduce
-from onnxide.ir.scalar import Expr
+from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.views import concat, move_axis
 from onnxide.ops.activations import leaky_relu, sigmoid
 from onnxide.ops.arithmetic import where
 from onnxide.ops.convolution import Ints
 from onnxide.ops.integer_products import centred, rescaled
 from onnxide.ops.pooling import average_pool
-from onnxide.ops.quantization import dequantize, nearest_code, quantize, quotient, real, single
+from onnxide.ops.quantization import dequantize, nearest_code, quantize, real, single
 from onnxide.ops.registry import MICROSOFT, find, operator
 
 
@@ -53,8 +53,8 @@ def _binary(name: str, steps: Callable[[Expr, Expr, Expr, Expr, Expr], Expr]) ->
         return elementwise(lambda v, zero: nearest_code(v + real(zero), 0, a.dtype), y, zeros[2], dtype=a.dtype)
 
 
-_binary("QLinearAdd", lambda a, b, sa, sb, sy: real(a) * quotient(sa, sy) + real(b) * quotient(sb, sy))
-_binary("QLinearMul", lambda a, b, sa, sb, sy: real(a * b) * quotient(sa * sb, sy))
+_binary("QLinearAdd", lambda a, b, sa, sb, sy: real(a) * exact_quotient(sa, sy) + real(b) * exact_quotient(sb, sy))
+_binary("QLinearMul", lambda a, b, sa, sb, sy: real(a * b) * exact_quotient(sa * sb, sy))
 
 
 @operator("QLinearSigmoid", domain=MICROSOFT)
