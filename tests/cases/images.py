@@ -100,6 +100,9 @@ def resize():
     yield case("float16", linear, {"x": f16(image)}, const={"scales": scales})
     holed = np.concatenate([image, np.full_like(image, NAN)])
     yield case("nan-stays-in-its-image", linear, {"x": holed, "scales": scales})
+    nodes = [node("Compress", "x keep", "some"), node("Resize", "some _ scales", "y")]
+    feeds = [{"x": ramp(99), "keep": ramp(99) < count} for count in (90, 7)]
+    yield case("size-from-data", nodes, *feeds, const={"scales": f32([1.3])})
     for policy in ("not_larger", "not_smaller"):
         fitting = [node("Resize", "x _ _ sizes", "y", mode="linear", axes=[3, 2], keep_aspect_ratio_policy=policy)]
         yield case(policy, fitting, *_images((5, 9), (11, 4)), const={"sizes": i64([7, 6])})

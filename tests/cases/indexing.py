@@ -15,7 +15,7 @@ def gathers():
     feeds = [{"x": noise(2, size, 3, 2), "i": _integers(-3, 3, 2, size, 2)} for size in (5, 3)]
     yield case("batched-tuples", [node("GatherND", "x i", "y", batch_dims=1)], *feeds).expect(max_compiles=1)
     yield one("no-tuples", "GatherND", {"x": noise(2, 3), "i": _integers(0, 1, 0, 1)}, opset=11)
-    yield one("tuple-out-of-range", "GatherND", {"x": noise(5, 3), "i": i64([[4, 3]])}).expect(error=r"\[-3, 2\]")
+    yield one("tuple-out-of-range", "GatherND", {"x": noise(5, 3), "i": i64([[4, 3]])}).expect(error=r"inside \[5, 3\]")
     yield one("wide-indices", "GatherElements", {"x": noise(2, 2), "i": i64([[0, 0, 0]])}).expect(error="larger than")
     const = {"depth": f32(5), "values": f32([-1, 3])}
     yield one("one-hot", "OneHot", {"i": i64([[0, -5, 5], [-6, 2**32, 4]])}, const, axis=1)
@@ -52,9 +52,11 @@ def sorts():
     nodes = [node("TopK", "x k", "high at", axis=1), node("TopK", "x k", "low where", axis=1, largest=0)]
     yield case("top-k-with-ties", nodes, *feeds).expect(compiles_end_after=1)
     yield case("top-k-opset-9", [node("TopK", "x", "y at", k=2)], {"x": noise(3, 5)}, opset=9)
+    ties = ({"x": feed["x"]} for feed in feeds)
+    yield case("top-1", nodes[:1], *ties, const={"k": i64([1])}).expect(max_dispatches=3)
     yield case("top-k-too-many", nodes, feeds[1] | {"k": i64([5])}).expect(error="more than axis 1")
     for ordered in (0, 1):
-        feeds = [{"x": _integers(-9, 9, size) << 33} for size in (70, 1, 5)]
+        feeds = [{"x": _integers(-9, 9, size) << 33} for size in (70, 1, 5, 0)]
         yield case(f"unique-{ordered}", [node("Unique", "x", "y a b c", sorted=ordered)], *feeds)
         feeds = [{"x": f32(_integers(0, 2, 2, size, width))} for size, width in ((30, 2), (5, 1))]
         yield case(f"unique-slices-{ordered}", [node("Unique", "x", "y a b c", sorted=ordered, axis=1)], *feeds)
@@ -67,6 +69,7 @@ def suppression():
         return {"boxes": boxes, "scores": noise(2, 3, count), "most": i64([most]), "least": f32([least])}
 
     feeds = [detections(90, 2**63 - 1, -1), detections(50, 3, 0), detections(7, 5, 9), detections(7, 0, 0)]
+    feeds.append(detections(0, 4, 0))
     nodes = [node("NonMaxSuppression", "boxes scores most iou least", "y")]
     yield case("classes", nodes, *feeds, const={"iou": f32([0.2])})
     yield case("bad-threshold", nodes, feeds[1], const={"iou": f32([1.5])}).expect(error="iou_threshold")

@@ -3,20 +3,24 @@
 from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, INT32, INT64
-from onnxide.ir.graph import Tensor
+from onnxide.ir.graph import Tensor, current
 from onnxide.ir.guards import literal, require, same
-from onnxide.ir.pointwise import cast, generate
+from onnxide.ir.pointwise import cast, elementwise, from_dims, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce, scan
 from onnxide.ir.scalar import Expr
-from onnxide.ir.values import as_size, check_range, dim_of, dims_of, read_back
+from onnxide.ir.values import Check, as_size, check, check_range, dim_of, dims_of, read_back
 from onnxide.ir.views import axis_of, narrow, refit, replaced, reshape, view
 from onnxide.ops.registry import operator
 
 
-def check_indices(indices: Tensor, size: Dim) -> None:
+def _require_integers(indices: Tensor) -> None:
     if indices.dtype not in (INT32, INT64):
         raise InvalidModel(f"its indices are {indices.dtype}, not int32 or int64")
+
+
+def check_indices(indices: Tensor, size: Dim) -> None:
+    _require_integers(indices)
     check_range(indices, -size, size - 1, "its indices")
 
 
@@ -66,9 +70,12 @@ def check_tuples(indices: Tensor, shape: Shape) -> Shape:
     sizes = shape[: literal(indices.shape[-1])]
     if len(set(sizes)) == 1:
         check_indices(indices, sizes[0])
-    else:
-        for k, size in enumerate(sizes):
-            check_indices(narrow(indices, -1, k, 1), size)
+    elif sizes:
+        _require_integers(indices)
+        wrong = elementwise(
+            lambda i, size: (i < -size) | (i >= size), indices, from_dims(sizes, dtype=indices.dtype), dtype=BOOL
+        )
+        check(wrong, Check(current().blame(f"its indices must lie inside {list(sizes)}")))
     return sizes
 
 

@@ -39,9 +39,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Expr], tuple[float, ...]]] = {
     "thresholdedrelu": (lambda a, x: scalar.select(x > a, x, 0), (1,)),
     "scaledtanh": (lambda a, b, x: scalar.apply("tanh", x * b) * a, (1, 1)),
     "hardsigmoid": (lambda a, b, x: scalar.minimum(scalar.maximum(x * a + b, 0), 1), (0.2, 0.5)),
-    "elu": (lambda a, x: scalar.select(x < 0, (scalar.exp(x) - 1) * a, x), (1,)),
+    "elu": (lambda a, x: scalar.select(x < 0, scalar.apply("expm1", x) * a, x), (1,)),
     "softsign": (lambda x: x / (1 + abs(x)), ()),
-    "softplus": (lambda x: scalar.maximum(x, 0) + scalar.apply("log", 1 + scalar.exp(-abs(x))), ()),
+    "softplus": (lambda x: scalar.apply("logaddexp", x, 0), ()),
 }
 
 

@@ -19,6 +19,7 @@ from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.values import array_of, sizes_of
 from onnxide.ir.views import axis_of, refit, replaced, view
 from onnxide.ops.attributes import one_of
+from onnxide.ops.quantization import quotient
 from onnxide.ops.registry import operator
 from onnxide.ops.sampling import cubic_inner, cubic_outer, whole
 
@@ -229,6 +230,11 @@ def _extrapolated(x: Tensor, along: _Axis, fill: float) -> Tensor:
     return generate(x.shape, element, x.dtype)
 
 
+def _unless_empty(x: Tensor | None) -> Tensor | None:
+    """Opset 11 has no other way to leave an input out."""
+    return None if x is None or (not is_late(x.size) and decide(dims.equal(x.size, 0), likely=False)) else x
+
+
 @operator("Resize", since=11)
 def resize(
     x: Tensor,
@@ -251,7 +257,7 @@ def resize(
     axes = [axis_of(axis, x.rank) for axis in axes or range(x.rank)]
     if len(set(axes)) < len(axes):
         raise InvalidModel(f"the axes {axes} repeat")
-    roi, scales, sizes = (None if each is None or each.size == 0 else each for each in (roi, scales, sizes))
+    roi, scales, sizes = map(_unless_empty, (roi, scales, sizes))
     if sizes and not scales:
         plan = _by_sizes(x, axes, sizes, keep_aspect_ratio_policy)
     elif scales and not sizes:

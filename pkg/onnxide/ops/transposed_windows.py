@@ -12,7 +12,7 @@ from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
 from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import same
-from onnxide.ir.pointwise import generate
+from onnxide.ir.pointwise import full, generate
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce
 from onnxide.ir.scalar import Expr
@@ -134,7 +134,7 @@ def col2im(
     space, block = sizes_of(image_shape), sizes_of(block_shape)
     channels = dims.div(columns.shape[1], dims.product(block))
     shape = (columns.shape[0], channels, *space)
-    window = window_over(Tensor("result", columns.dtype, shape), block, "NOTSET", pads, strides, dilations)
+    window = window_over(full(shape, 0, columns.dtype), block, "NOTSET", pads, strides, dilations)
     wanted = (shape[0], channels * dims.product(block), dims.product(window.positions))
     columns = refit(columns, wanted, "the shapes of its input and of the image's blocks")
     axes = list(map(_Phases.of, block, window.strides, window.dilations))

@@ -45,7 +45,7 @@ def _within(what: str, numbers: Array, count: int) -> Array:
 
 
 def _key(tree: Array, node: Array) -> Array:
-    return (tree.astype(np.int64) << 32) + node  # in wasm, numpy's default integer has 32 bits
+    return np.asarray((tree.astype(np.int64) << 32) + node)  # in wasm, numpy's default integer has 32 bits
 
 
 def _numbered_forest(
