@@ -41,16 +41,6 @@ def case_parameters(provider, *, whole_models=False, node=False):
             yield pytest.param(case, id=case.name, marks=marks)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    try:
-        return (yield)
-    except Exception as error:
-        if "[node/" in item.name and "Unsupported: " in f"{type(error).__name__}: {error}":
-            pytest.xfail(str(error).splitlines()[0])
-        raise
-
-
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("full"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])

@@ -39,9 +39,6 @@ def surprises(page, case, api):
         found = page.faults(case, api)
     except (PageError, TimeoutError, OSError) as error:
         found = [str(error)]
-    if case.name.startswith("node/") and found and found[0].startswith("Unsupported: "):
-        print(f"UNSUPPORTED {case.name}: {found[0].splitlines()[0]}")
-        return []
     if expected_failure(case, "webgpu"):
         return [] if found else ["it passes, yet is listed as an expected failure"]
     return found

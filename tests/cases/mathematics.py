@@ -46,7 +46,10 @@ def reductions():
     nodes = _each("ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSumExp", axes=[0, -1], keepdims=0)
     yield case("compound", nodes, *_sizes((3, 5, 7), (1, 2, 301)), opset=13).expect(max_compiles=1)
     yield case(
-        "of-nothing", _each("ReduceL1 ReduceL2 ReduceLogSumExp ReduceLogSum", axes=[1]), {"x": noise(3, 0)}, opset=13
+        "of-nothing",
+        _each("ReduceL1 ReduceL2 ReduceLogSumExp ReduceLogSum ReduceMean", axes=[1]),
+        {"x": noise(3, 0)},
+        opset=13,
     )
     yield one("log-sum-exp-far-out", "ReduceLogSumExp", {"x": f32([[900, 899], [-900, -INF]])}, {"axes": i64([1])})
     yield one(
@@ -57,6 +60,7 @@ def reductions():
         feeds = [{"x": np.round(noise(*shape))} for shape in ((3, 1001, 2), (2, 1, 2), (5, 7, 2))]
         yield case(f"ties-{last}", nodes, *feeds).expect(max_compiles=1, max_dispatches=2)
     yield one("arg-of-infinities", "ArgMax", {"x": f32([[-INF, -INF], [0, INF]])}, axis=1)
+    yield case("arg-of-nan", _each("ArgMax ArgMin", axis=1), {"x": f32([[NAN, 1, -1], [0, NAN, 2], [3, 1, NAN]])})
     yield one("arg-of-int64", "ArgMin", {"x": i64([2**40 + 1, 2**40, 2**41])})
     yield one("arg-of-nothing", "ArgMax", {"x": noise(2, 0)}, axis=1).expect(error="is empty")
     nodes = [node("CumSum", "x axis", f"y{e}{r}", exclusive=e, reverse=r) for e in (0, 1) for r in (0, 1)]

@@ -55,7 +55,7 @@ def scan(op: str, x: Tensor, axis: int) -> Tensor:
 
 def mean(x: Tensor, axes: Iterable[int], keepdims: bool = True) -> Tensor:
     axes = axes_of(axes, x.rank)
-    count = dims.product(x.shape[axis] for axis in axes)
+    count = dims.maximum(dims.product(x.shape[axis] for axis in axes), 1)  # onnxruntime's mean of nothing is 0
     return elementwise(lambda total: total / count, reduce("add", x, axes, keepdims))
 
 

@@ -39,7 +39,7 @@ def _parameter(x: Tensor, values: Tensor | None, axis: int, block_size: int) -> 
     """Looks up the scale or zero point of an element of `x`: one for all, one along the axis, or one a block."""
     if values is None:
         return lambda _: scalar.const(0, dtypes.INT32)
-    if not is_late(values.size) and decide(dims.equal(values.size, 1), likely=False):
+    if not is_late(values.size) and decide(dims.equal(values.size, 1), likely=x.rank < 2):
         return lambda _: values[(0,) * values.rank]
     axis = axis_of(axis, x.rank)
     if block_size < 0:

@@ -92,13 +92,17 @@ _define("ReduceLogSumExp", _in_floats(_log_sum_exp))
 
 
 def position_of_extreme(op: str, x: Tensor, axis: int, last: bool = False) -> Tensor:
-    """Where the "max" or "min" lies, as int32, with the axis kept. NaN counts as the extreme."""
-    best, size = reduce(op, x, [axis]), x.shape[axis]
+    """Where the "max" or "min" lies, as int32, with the axis kept. As in onnxruntime, NaN wins only if it is first."""
+
+    def contender(i: Shape) -> Expr:
+        winning = scalar.neutral("min" if op == "max" else "max", x.dtype)
+        stand_in = scalar.select(scalar.equal(i[axis], 0), winning, scalar.neutral(op, x.dtype))
+        return scalar.select(scalar.apply("isnan", x[i]), stand_in, x[i]) if x.dtype.is_float else x[i]
+
+    best, size = reduce(op, generate(x.shape, contender, x.dtype), [axis]), x.shape[axis]
 
     def candidate(i: Shape) -> Expr:
-        found = scalar.equal(x[i], best[replaced(i, axis, 0)])
-        if x.dtype.is_float:
-            found = found | scalar.apply("isnan", x[i])
+        found = scalar.equal(contender(i), best[replaced(i, axis, 0)])
         return scalar.select(found, scalar.from_dim(i[axis]), 0 if last else size - 1)
 
     return reduce("max" if last else "min", generate(x.shape, candidate, INT32), [axis])
