@@ -55,6 +55,8 @@ def reductions():
     yield one(
         "whole-norms", "ReduceL2", {"x": i32([[3, 4], [0, 0], [1, 1], [4095, 0], [20000, 21000]])}, {"axes": i64([1])}
     )
+    fed_axes = [{"x": noise(2, 3, 4), "axes": i64(axes)} for axes in ([1], [0, -1], [2], [])]
+    yield case("fed-axes-of-any-number", [node("ReduceSum", "x axes", "y")], *fed_axes)
     for last in (0, 1):
         nodes = _each("ArgMax ArgMin", axis=1, select_last_index=last, keepdims=last)
         feeds = [{"x": np.round(noise(*shape))} for shape in ((3, 1001, 2), (2, 1, 2), (5, 7, 2))]

@@ -9,7 +9,7 @@ from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, INT32, INT64, Array, DType
 from onnxide.ir.graph import Tensor, current
 from onnxide.ir.guards import NeedsFeeds, decide, is_late, literal, require
-from onnxide.ir.pointwise import cast, elementwise, indices, is_tiny, operand, static_shape
+from onnxide.ir.pointwise import cast, elementwise, indices, is_tiny, operand
 from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce
 from onnxide.ir.scalar import Expr
@@ -42,9 +42,9 @@ def dims_of(x: Tensor) -> Shape:
         raise InvalidModel(f"it needs integers, not {x}")
     if x.static and x.elements is None:
         return tuple(int(each) for each in array_of(x).ravel())
-    x = refit(x, [literal(size) for size in x.shape])
+    pinned, x = x.shape, refit(x, [literal(size) for size in x.shape])
     if is_tiny(x.shape):
-        traced = [scalar.as_dim(_trace(x, index, DEEPEST_TRACE)) for index in indices(x.shape)]
+        traced = [scalar.as_dim(_trace(x, index, pinned, DEEPEST_TRACE)) for index in indices(x.shape)]
         if None not in traced:
             return tuple(each for each in traced if each is not None)
     return read_back(x)
@@ -85,19 +85,24 @@ def read_back(x: Tensor, signed: bool = True) -> Shape:
     return symbols
 
 
-def _trace(x: Tensor, index: Shape, depth: int) -> Expr:
-    """An element in terms of the feeds' values, which the host has without asking the GPU."""
+def _trace(x: Tensor, index: Shape, pinned: Shape, depth: int) -> Expr:
+    """An element in terms of the feeds' values, which the host has without asking the GPU. `pinned` is a
+    shape that guards already hold to a tiny one."""
     graph = current()
-    if x.elements is not None or not is_tiny(x.shape) or not all(isinstance(i, int) for i in index):
+    if (
+        x.elements is not None
+        or not (is_tiny(x.shape) or x.shape == pinned)
+        or not all(isinstance(i, int) for i in index)
+    ):
         return x[index]
     if x.kind == "feed" and (x.dtype.is_integer or x.dtype is BOOL):
         values = _feed_values(x)
         if values:
-            return scalar.from_dim(values[static_shape((dims.ravel(index, x.shape),))[0] % len(values)], x.dtype.wide)
+            return scalar.from_dim(values[literal(dims.ravel(index, x.shape)) % len(values)], x.dtype.wide)
     if x.kind == "generate" and depth:
 
         def follow(source: int, _: DType, at: Shape) -> Expr:
-            return _trace(graph.tensors[source], at, depth - 1)
+            return _trace(graph.tensors[source], at, pinned, depth - 1)
 
         return scalar.Rewriter(dims.binding(dims.axes(x.shape), index), follow)(x.expr)
     return x[index]
