@@ -12,7 +12,6 @@ from onnxide.ir.values import check_range, sizes_of
 from onnxide.ir.views import narrow, refit
 from onnxide.ops.attributes import one_of
 from onnxide.ops.convolution import Ints
-from onnxide.ops.quantization import quotient
 from onnxide.ops.registry import operator
 from onnxide.ops.sampling import border, interpolate, whole
 
