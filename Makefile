@@ -12,7 +12,7 @@ BUNDLE ?= build/gpu_host
 MINILM := models/minilm.onnx models/minilm.tokenizer.json models/minilm.tokenizer_config.json
 EXPORTED := $(patsubst %,models/%.onnx,resnet50 mobilenetv2 vit_b16 smol_q4 smol_q4f16)
 WITH_CACHE := $(patsubst %,models/%.onnx,gpt2 whisper_encoder whisper_decoder)
-EXPORTED_ON_REQUEST := models/whisper_tiny_enc.onnx
+BENCHMARKED := $(patsubst %,models/%.onnx,whisper_tiny_enc bert_base resnet18)
 
 .PHONY: demo test test-full conformance operators bench lint site models bundle chromium
 .DELETE_ON_ERROR:
@@ -33,7 +33,7 @@ conformance: site chromium
 operators: site
 	PYTHONPATH=pkg $(BIN)/python -m tools.operator_table
 
-bench: site chromium models
+bench: site chromium models $(BENCHMARKED)
 	$(BIN)/python -m tools.build_pages bench
 	$(BIN)/python -m bench $(ARGS)
 
@@ -50,7 +50,7 @@ lint: site
 site: $(VENV) $(NODE_MODULES)
 	$(BIN)/python tools/build_site.py
 
-bundle: site models
+bundle: site models $(BENCHMARKED)
 	$(BIN)/python -m tools.gpu_host.pack $(BUNDLE) $(ARGS)
 
 chromium: $(VENV)
@@ -79,7 +79,7 @@ models/whisper.tokenizer.json: | $(VENV)
 	$(DOWNLOAD) openai/whisper-tiny tokenizer.json $@
 
 # The environment is no prerequisite, so that it is installed only when a model is missing.
-$(EXPORTED) $(EXPORTED_ON_REQUEST):
+$(EXPORTED) $(BENCHMARKED):
 	$(MAKE) $(EXPORT_VENV)
 	mkdir -p models && .venv-export/bin/python -m tools.models.export $@
 

@@ -11,21 +11,24 @@ from typing import Any
 from bench import report
 from bench.measure import Bench
 from bench.results import OURS, PEERS, summarise
-from bench.rows import ROWS, Row
+from bench.rows import HEADLINE, SCALING, UNTUNED, Row
+from bench.sweep import sweep_rows
 from tools import paths
 from tools.harness import chromium
 from tools.harness.adapter import require_adapter
 from tools.harness.remote import PageError, RemotePage
 from tools.harness.server import PROJECT_FOLDERS, Server
 
+SUITES = {"headline": HEADLINE, "untuned": UNTUNED, "sweep": list(sweep_rows()), "scaling": SCALING}
 PROFILED = "onnxide-js"
 SOFTWARE_WARNING = "THIS ADAPTER IS SOFTWARE. The answers are checked, but the times say nothing about a GPU."
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    names, contenders = [row.name for row in ROWS], OURS + PEERS
-    parser.add_argument("--rows", nargs="+", metavar="NAME", help=f"names, or parts of names, from {names}")
+    contenders = OURS + PEERS
+    parser.add_argument("--suite", choices=SUITES, default="headline")
+    parser.add_argument("--rows", nargs="+", metavar="NAME", help="names of the suite's rows, or parts of names")
     parser.add_argument("--contenders", nargs="+", metavar="NAME", help=f"likewise, from {contenders}")
     parser.add_argument("--profile", action="store_true", help="also print onnxide's GPU time for each kernel")
     parser.add_argument("--rounds", type=int, default=5)
@@ -42,10 +45,11 @@ def parse_arguments() -> argparse.Namespace:
         whole, partial = set(parts or known) & set(known), set(parts or []) - set(known)
         return [name for name in known if name in whole or any(part in name for part in partial)]
 
-    wanted = [row for row in ROWS if row.name in chosen(arguments.rows, names)]
-    arguments.rows = [row for row in wanted if row.file.exists()]
+    suite = SUITES[arguments.suite]
+    wanted = [row for row in suite if row.name in chosen(arguments.rows, [each.name for each in suite])]
+    arguments.rows = [row for row in wanted if all(file.exists() for file in row.files)]
     arguments.contenders = chosen(arguments.contenders, contenders)
-    if absent := [row.name for row in wanted if not row.file.exists()]:
+    if absent := [row.name for row in wanted if row not in arguments.rows]:
         print(f"Left out, as their models are not in the models folder: {', '.join(absent)}")
     if not arguments.rows:
         parser.error("no row has its model: run `make models`")
@@ -55,8 +59,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_row(bench: Bench, row: Row, arguments: argparse.Namespace) -> dict[str, Any]:
-    results = bench.measure(row.workload(), arguments.contenders)
-    summary: dict[str, Any] = summarise(results) | {"in_mean": row.in_mean}
+    results = bench.measure(
+        row.workload(), [name for name in arguments.contenders if row.capturable or "+capture" not in name]
+    )
+    peer_on_gpu = any(result.dispatches for name, result in results.items() if name.startswith("ort-"))
+    summary: dict[str, Any] = summarise(results) | {
+        "in_mean": row.in_mean and (peer_on_gpu or not row.needs_peer_on_gpu)
+    }
     print(f"\n{report.row_details(row.name, summary)}", flush=True)
     if arguments.profile and not results[PROFILED].failure:
         try:

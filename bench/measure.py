@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bench.results import PEERS, Result
+from bench.results import Result
 from tools.harness import agreement, wire
 from tools.harness.remote import PageError, RemotePage
 from tools.harness.workload import Values, Workload
@@ -56,23 +56,23 @@ class Bench:
         results = {name: Result() for name in contenders}
         while True:
             with contextlib.suppress(PageLost):
-                self.attempt(expected, results)
+                self.attempt(workload, expected, results)
                 return results
             results = {name: result if result.failure else Result() for name, result in results.items()}
 
-    def attempt(self, expected: list[Values], results: dict[str, Result]) -> None:
+    def attempt(self, workload: Workload, expected: list[Values], results: dict[str, Result]) -> None:
         for name, result in standing(results):
             with noting_failure(result):
                 first = self.call(name, "open", f"/jobs/{'fixed' if name.endswith('+capture') else 'row'}/job.json")
                 result.first_result_ms, result.compile_ms = first.get("firstResultMs"), first.get("compileMs")
-                result.dispatches = first.get("dispatches")
-                check(result, wire.loads(first["outputs"]), expected)
+                result.dispatches, result.peak_bytes = first.get("dispatches"), first.get("peakBytes")
+                check(result, workload, wire.loads(first["outputs"]), expected)
                 self.call(name, "time", self.round_ms)  # warms the JIT and the GPU's clocks
         for _ in range(self.rounds):
             for name, result in standing(results):
                 with noting_failure(result):
                     result.samples += self.call(name, "time", self.round_ms)
-                    if name in PEERS:
+                    if name.startswith("ort-"):
                         result.nudged_samples += self.call(name, "timeNudged", self.round_ms)
 
 
@@ -91,15 +91,15 @@ def noting_failure(result: Result) -> Iterator[None]:
         raise PageLost from error
 
 
-def check(result: Result, outputs: list[Values], expected: list[Values]) -> None:
+def check(result: Result, workload: Workload, outputs: list[Values], expected: list[Values]) -> None:
     """A captured graph has fixed shapes, so it answers the first feed only."""
-    pairs = [
-        (tensor, right[name]) for run, right in zip(outputs, expected, strict=False) for name, tensor in run.items()
+    runs = [
+        (run, {name: wire.tail(right[name]) for name in run}) for run, right in zip(outputs, expected, strict=False)
     ]
-    error = max((agreement.error(*pair) for pair in pairs), default=np.inf)
+    error = max((agreement.error(run[name], right[name]) for run, right in runs for name in run), default=np.inf)
     if np.isfinite(error):
         result.error = error
-        result.agrees = not any(any(agreement.disagreements(*pair, "output")) for pair in pairs)
+        result.agrees = not any(any(workload.disagreements(run, right, "output")) for run, right in runs)
 
 
 def with_fixed_shapes(workload: Workload, outputs: Values) -> Workload:

@@ -24,7 +24,7 @@ def spread(ms: dict[str, float] | None) -> str:
 
 
 def row_details(name: str, summary: Summary) -> str:
-    header = [name, "ms (quartiles)", "nudged", "error", "first result ms", "compile ms", "dispatches"]
+    header = [name, "ms (quartiles)", "nudged", "error", "first result ms", "compile ms", "dispatches", "peak MB"]
     lines, failures = [], []
     for contender, result in summary["contenders"].items():
         if result["failure"]:
@@ -33,7 +33,16 @@ def row_details(name: str, summary: Summary) -> str:
             continue
         error = number(result["error"], ".1e") + ("" if result["agrees"] else " DISAGREES")
         counts = [number(result[key], ".0f") for key in ("first_result_ms", "compile_ms", "dispatches")]
-        lines.append([contender, spread(result["ms"]), spread(result["nudged_ms"]), error.strip(), *counts])
+        lines.append(
+            [
+                contender,
+                spread(result["ms"]),
+                spread(result["nudged_ms"]),
+                error.strip(),
+                *counts,
+                number(result["peak_bytes"] and result["peak_bytes"] / 1e6, ".1f"),
+            ]
+        )
     return "\n".join([table(header, lines), *failures])
 
 
@@ -44,11 +53,20 @@ def overview(rows: dict[str, Summary]) -> str:
         times = [median(summary["contenders"].get(contender)) for contender in (*OURS, summary["best_peer"])]
         speed_ups = [number(summary["speed_up"].get(contender), ".2f", "x") for contender in OURS]
         lines.append(
-            [name, *times, summary["best_peer"] or "", number(summary["best_nudged_peer_ms"], ".2f"), *speed_ups]
+            [
+                name if summary["in_mean"] else f"({name})",
+                *times,
+                summary["best_peer"] or "",
+                number(summary["best_nudged_peer_ms"], ".2f"),
+                *speed_ups,
+            ]
         )
     means = [number(mean_speed_up(rows, contender), ".2f", "x") for contender in OURS]
     lines.append(["Geometric mean", "", "", "", "", "", *means])
-    return table(header, lines) + "\n* marks an answer outside the tolerance against native onnxruntime."
+    return (
+        table(header, lines)
+        + "\n* marks an answer outside the tolerance against native onnxruntime, and () a row left out of the mean."
+    )
 
 
 def median(result: Summary | None) -> str:

@@ -3,11 +3,11 @@
 export interface FirstPass {
   /** Each feed's outputs, in the wire format. */
   outputs: string;
-  /** Absent when the session of the job before was reused. */
   firstResultMs?: number | undefined;
   compileMs?: number | undefined;
   /** In a warm run. */
   dispatches?: number | undefined;
+  peakBytes?: number | undefined;
 }
 
 export interface Contender {

@@ -1,6 +1,7 @@
 // Starts the contender that the frame's URL names.
 
 import type { Contender, ContenderWindow } from "./contender";
+import { loadJax } from "./jax";
 import { OnnxideJs, onnxidePython } from "./onnxide";
 import { loadPeer } from "./peer";
 
@@ -8,6 +9,7 @@ async function start(name: string): Promise<Contender> {
   const [, build, capture] = /^ort-(\w+)(\+capture)?$/.exec(name) ?? [];
   let contender: Contender;
   if (build) contender = await loadPeer(build, Boolean(capture));
+  else if (name === "jax-js") contender = await loadJax();
   else contender = name === "onnxide-python" ? await onnxidePython() : new OnnxideJs();
   await contender.open("/jobs/start/job.json");
   return contender;

@@ -2,8 +2,9 @@
 
 import { Driver, fetchJob, type Job } from "../../tools/harness/driver";
 import type { Runtime, Values } from "../../tools/harness/runtime";
-import { stringify } from "../../tools/harness/wire";
+import { stringify, tail } from "../../tools/harness/wire";
 import type { Contender, FirstPass } from "./contender";
+import { counting, takePeakBytes } from "./meter";
 
 export abstract class JavaScriptContender implements Contender {
   protected job!: Job;
@@ -14,19 +15,15 @@ export abstract class JavaScriptContender implements Contender {
   protected abstract options(job: Job): object;
 
   protected async createDriver(job: Job): Promise<Driver> {
-    return new Driver(await this.runtime.InferenceSession.create(job.model, this.options(job)), job.carry);
-  }
-
-  protected canReuseSession(job: Job): boolean {
-    return job.model === this.job?.model;
+    return new Driver(await this.runtime.InferenceSession.create(job.model, this.options(job)), job.carry, job.lasting);
   }
 
   async open(url: string): Promise<FirstPass> {
     const job = await fetchJob(this.runtime, new URL(url, location.href).href);
-    const reused = this.canReuseSession(job);
-    if (!reused) await this.driver?.release();
+    await this.driver?.release();
+    takePeakBytes();
     const start = performance.now();
-    if (!reused) this.driver = await this.createDriver(job);
+    this.driver = await this.createDriver(job);
     this.job = job;
     let firstResultMs: number | undefined;
     await this.pass(() => {
@@ -34,19 +31,24 @@ export abstract class JavaScriptContender implements Contender {
     });
 
     // The answers come from a second pass, as only that replays what the first one recorded.
-    const stats = () => this.driver.session.stats;
     const outputs: Values[] = [];
-    const totals = [stats()?.dispatches];
-    await this.pass((values) => {
-      outputs.push(values);
-      totals.push(stats()?.dispatches);
+    const totals: number[] = [];
+    await counting((dispatches) => {
+      totals.push(dispatches());
+      return this.pass((values) => {
+        outputs.push(
+          Object.fromEntries(Object.entries(values).map(([name, each]) => [name, tail(this.runtime, each)])),
+        );
+        totals.push(dispatches());
+      });
     });
     const [before, after] = totals.slice(-2);
     return {
       outputs: stringify(this.runtime, outputs),
-      firstResultMs: reused ? undefined : firstResultMs,
-      compileMs: stats()?.compileMs,
-      dispatches: after && after - (before ?? 0),
+      firstResultMs,
+      compileMs: this.driver.session.stats?.compileMs,
+      dispatches: after - before,
+      peakBytes: takePeakBytes(),
     };
   }
 

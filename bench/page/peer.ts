@@ -40,10 +40,6 @@ class CapturingPeer extends Peer {
     const device = await this.runtime.env.webgpu.device;
     return new Driver(new CapturedSession(this.runtime, device, session, this.allocator, job.carry), {});
   }
-
-  protected override canReuseSession(): boolean {
-    return false;
-  }
 }
 
 /** A captured graph reads and writes the same GPU buffers on every run. This copies to and from them. */

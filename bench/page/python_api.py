@@ -28,21 +28,19 @@ def one_pass() -> Iterator[tuple[float, dict[str, Any]]]:
 async def open_job(url: str) -> str:
     global job, driver
     previous, job = job, await fetch_job(url)
-    reused = job["model"] == previous.get("model")
-    if previous and not reused:
+    if previous:
         driver.release()
     start = now_ms()
-    if not reused:
-        driver = Driver(job, "webgpu")
+    driver = Driver(job, "webgpu")
     first_result_ms, *_ = [now_ms() - start for _ in one_pass()]
 
     outputs, totals = [], [driver.stats()["dispatches"]]
     for _, values in one_pass():
-        outputs.append(values)
+        outputs.append({name: wire.tail(value) for name, value in values.items()})
         totals.append(driver.stats()["dispatches"])
     first_pass = {
         "outputs": wire.dumps(outputs),
-        "firstResultMs": None if reused else first_result_ms,
+        "firstResultMs": first_result_ms,
         "compileMs": driver.stats()["compile_ms"],
         "dispatches": totals[-1] - totals[-2],
     }

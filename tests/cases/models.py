@@ -1,13 +1,13 @@
 """Real models, from `make models`, on inputs small enough for SwiftShader. No node may run on the CPU."""
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 
 from tests.cases.build import flags, noise
 from tests.cases.harness.format import Case
-from tools.harness.agreement import error
-from tools.harness.workload import Workload
+from tools.harness.workload import DynamicInt8
 from tools.models.feeds import (
     GPT2_CACHE,
     SMOL_CACHE,
@@ -29,27 +29,22 @@ def minilm():
     yield Case("any-shape", model, [sentences(*shape) for shape in shapes], compiles_end_after=1)
 
 
-class _DynamicInt8(Case):
-    """One code that rounds the other way changes all that follows, so no two runtimes agree on such a model. Ours
-    may be 1.5 times as far from the float32 model as onnxruntime is."""
-
-    def expected(self):
-        exact = Workload("float32", MODELS / "minilm.onnx", self.feeds).expected()
-        return [
-            {name: (ideal[name], theirs[name]) for name in ideal}
-            for ideal, theirs in zip(exact, super().expected(), strict=True)
-        ]
-
-    def disagreements(self, actual, expected, place):
-        for name, (ideal, theirs) in expected.items():
-            ours, allowed = error(actual[name], ideal), 1.5 * error(theirs, ideal)
-            if ours > allowed:
-                yield f"{place} {name}: error {ours:.3g} against float32, allowed {allowed:.3g}"
+@dataclass
+class _DynamicInt8(DynamicInt8, Case):
+    pass
 
 
 def quantised():
     feeds = [sentences(*shape) for shape in ((1, 7), (3, 33), (2, 16))]
-    yield _DynamicInt8("minilm", MODELS / "minilm_q8.onnx", feeds, slow=True, max_dispatches=175, max_compiles=1)
+    yield _DynamicInt8(
+        "minilm",
+        MODELS / "minilm_q8.onnx",
+        feeds,
+        exact_model=MODELS / "minilm.onnx",
+        slow=True,
+        max_dispatches=130,
+        max_compiles=1,
+    )
 
 
 def images():

@@ -36,13 +36,16 @@ class Driver:
         self.session = onnxide.InferenceSession(job["model"], options, [(PROVIDERS[provider], provider_options)])
         self.output_names = [output.name for output in self.session.get_outputs()]
         self.carry: dict[str, str] = job["carry"]
+        self.lasting = frozenset(job["lasting"])
         self.carried: dict[str, Any] = {}
 
     def step(self, feed: dict[str, Any]) -> dict[str, Any]:
         """Returns the outputs that are not carried."""
         outputs = dict(zip(self.output_names, self.session.run(None, feed | self.carried), strict=True))
-        self.restart()
-        self.carried = {name: outputs.pop(output) for output, name in self.carry.items()}
+        for output, name in self.carry.items():
+            value = outputs.pop(output)
+            if name not in self.lasting or name not in self.carried:
+                self.carried[name] = value  # the one before is freed as it is collected
         return outputs
 
     def read_carried(self) -> dict[str, Any]:

@@ -8,6 +8,8 @@ export interface Job {
   feeds: Values[];
   /** Outputs that stay on the GPU, each with the input that it feeds in the next run. */
   carry: Record<string, string>;
+  /** The carried inputs that keep their first value. */
+  lasting: string[];
   optimise?: boolean;
   providerOptions?: object;
   cpuFallback?: boolean;
@@ -37,17 +39,23 @@ export class Driver {
   constructor(
     readonly session: Session,
     private readonly carry: Job["carry"],
+    private readonly lasting: Job["lasting"] = [],
   ) {}
 
   /** Returns the outputs that are not carried. */
   async step(feed: Values): Promise<Values> {
     const results = await this.session.run({ ...feed, ...this.carried });
-    this.restart();
     const outputs: Values = {};
     for (const [name, tensor] of Object.entries(results)) {
       const input = this.carry[name];
-      if (input) this.carried[input] = tensor;
-      else outputs[name] = tensor;
+      if (!input) {
+        outputs[name] = tensor;
+      } else if (input in this.carried && this.lasting.includes(input)) {
+        tensor.dispose();
+      } else {
+        this.carried[input]?.dispose();
+        this.carried[input] = tensor;
+      }
     }
     return outputs;
   }

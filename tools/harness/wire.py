@@ -58,3 +58,8 @@ def _decode(value: dict[str, Any]) -> object:
     return np.frombuffer(bytearray(base64.b64decode(value["data"])), _numpy_type(value["tensor"])).reshape(
         value["dims"]
     )
+
+
+def tail(array: Any) -> Any:
+    """Of a result too large to send as text, its last elements. wire.ts cuts in the same way."""
+    return array.reshape(-1)[-(2**23) :] if array.size > 2**23 else array

@@ -57,3 +57,9 @@ export function stringify(runtime: Runtime, root: unknown): string {
     };
   });
 }
+
+/** Of a result too large to send as text, its last elements. */
+export function tail(runtime: Runtime, tensor: Tensor): Tensor {
+  const data = tensor.data as Float32Array;
+  return data.length > 2 ** 23 ? new runtime.Tensor(tensor.type, data.slice(-(2 ** 23)), [2 ** 23]) : tensor;
+}

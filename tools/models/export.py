@@ -64,7 +64,24 @@ def speech_encoder(repository: str) -> onnx.ModelProto:
     return traced(transformers.WhisperModel.from_pretrained(repository).encoder, (1, 80, 3000))
 
 
+def text_encoder(repository: str, shape: tuple[int, int]) -> onnx.ModelProto:
+    model = transformers.AutoModel.from_pretrained(repository, add_pooling_layer=False, return_dict=False).eval()
+    feeds = {name: torch.ones(shape, dtype=torch.int64) for name in ("input_ids", "attention_mask", "token_type_ids")}
+    exported: onnx.ModelProto = torch.onnx.export(model, kwargs=feeds, output_names=["y"]).model_proto
+    return exported
+
+
+def resnet18(batch: int) -> onnx.ModelProto:
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(
+        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", num_labels=1000
+    )
+    return traced(transformers.ResNetForImageClassification(config), (batch, *IMAGE[1:]))
+
+
 EXPORTS: dict[str, Callable[[], onnx.ModelProto]] = {
+    "bert_base": lambda: text_encoder("google-bert/bert-base-uncased", (8, 384)),
+    "resnet18": lambda: resnet18(16),
     "mobilenetv2": lambda: traced(seeded_mobilenet(), IMAGE),
     "resnet50": lambda: classifier("microsoft/resnet-50"),
     "smol_q4": lambda: four_bit_decoder(SMOL, "use_webgpu_fp32=true"),

@@ -11,6 +11,12 @@ SMOL_VOCABULARY = 49152
 SMOL_CACHE = {f"present.{i}.{part}": f"past_key_values.{i}.{part}" for i in range(30) for part in ("key", "value")}
 SMOL_TYPES = {"smol_q4": "float32", "smol_q4f16": "float16"}
 GPT2_CACHE = {f"present.{i}.{part}": f"past_key_values.{i}.{part}" for i in range(12) for part in ("key", "value")}
+WHISPER_CACHE = {
+    f"present.{i}.{side}.{part}": f"past_key_values.{i}.{side}.{part}"
+    for i in range(4)
+    for side in ("decoder", "encoder")
+    for part in ("key", "value")
+}
 SPOKEN = "Thank you for listening to this message."
 
 
@@ -52,3 +58,22 @@ def gpt2_decoding(text: Sequence[int], prompt_length: int) -> list[Feed]:
         feed["position_ids"] = (feed["attention_mask"].cumsum(1) - 1)[:, -feed["input_ids"].size :]
     feeds[0] |= dict.fromkeys(GPT2_CACHE.values(), np.zeros((1, 12, 0, 64), np.float32))
     return feeds
+
+
+def whisper_steps(count: int) -> list[Feed]:
+    """For the merged decoder: a prompt over thirty seconds of sound, and then single tokens."""
+    heard, text = signal(1, 1500, 384)["x"], tokens(1, 4 + count)
+    pieces = [text[:, :4], *np.split(text[:, 4:], count, axis=1)]
+    feeds = [
+        {"input_ids": ids, "encoder_hidden_states": heard, "use_cache_branch": np.array([k > 0])}
+        for k, ids in enumerate(pieces)
+    ]
+    feeds[0] |= dict.fromkeys(WHISPER_CACHE.values(), np.zeros((1, 6, 0, 64), np.float32))
+    return feeds
+
+
+def phonemes(count: int) -> Feed:
+    """For a piper voice, with both of its noise scales at 0."""
+    ids = tokens(1, count) % 25 + 14
+    ids[:, 1::2] = 0  # the pause that follows each phoneme
+    return {"input": ids, "input_lengths": np.array([count], np.int64), "scales": np.array([0, 1, 0], np.float32)}

@@ -19,7 +19,6 @@ from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.values import array_of, sizes_of
 from onnxide.ir.views import axis_of, refit, replaced, view
 from onnxide.ops.attributes import one_of
-from onnxide.ops.quantization import quotient
 from onnxide.ops.registry import operator
 from onnxide.ops.sampling import cubic_inner, cubic_outer, whole
 

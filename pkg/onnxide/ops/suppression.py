@@ -15,7 +15,6 @@ from onnxide.ir.views import refit, reshape
 from onnxide.ops.attributes import one_of
 from onnxide.ops.indexing import compacted, take_along
 from onnxide.ops.iteration import State, repeat, repeat_while
-from onnxide.ops.quantization import quotient
 from onnxide.ops.registry import operator
 
 DROPPED, OPEN, KEPT = range(3)

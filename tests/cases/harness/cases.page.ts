@@ -37,7 +37,11 @@ async function observeScriptTag(url: string, provider: string): Promise<string> 
   const job = await fetchJob(onnxide, url);
   let driver: Driver | undefined;
   try {
-    driver = new Driver(await onnxide.InferenceSession.create(job.model, sessionOptions(job, provider)), job.carry);
+    driver = new Driver(
+      await onnxide.InferenceSession.create(job.model, sessionOptions(job, provider)),
+      job.carry,
+      job.lasting,
+    );
     const outputs: Values[] = [];
     const stats = [totals(driver)];
     for (const feed of job.feeds) {

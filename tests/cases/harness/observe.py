@@ -27,7 +27,9 @@ def observe(job: dict, provider: str) -> dict:
 def observe_in_process(case) -> dict:
     """On the CPU provider."""
     model = case.model if case.is_whole_model else case.model.SerializeToString()
-    return observe({"model": model, "feeds": case.feeds, "carry": case.carry, **case.settings}, "cpu")
+    return observe(
+        {"model": model, "feeds": case.feeds, "carry": case.carry, "lasting": case.lasting, **case.settings}, "cpu"
+    )
 
 
 async def observe_url(url: str, provider: str) -> str:
