@@ -84,14 +84,16 @@ def exported_with_cache():
         max_bytes_read=50257 * 4 + 256,  # the logits
         max_bytes_written=1024,
     )
-    for name, new, past, cached in (("whisper-prompt", 4, 0, False), ("whisper-step", 1, 4, True)):
-        feed = {
-            "input_ids": tokens(1, new),
-            "encoder_hidden_states": noise(1, 9, 384),
-            "use_cache_branch": flags([cached]),
-        }
-        for layer, part in itertools.product(range(4), ("key", "value")):
-            seed = 2 * layer + (part == "key")
-            feed[f"past_key_values.{layer}.decoder.{part}"] = noise(1, 6, past, 64, seed=seed)
-            feed[f"past_key_values.{layer}.encoder.{part}"] = noise(1, 6, 9 * cached, 64, seed=seed)
-        yield Case(name, MODELS / "whisper_decoder.onnx", [feed], slow=True, max_dispatches=56 if cached else 60)
+    whisper, prompt = MODELS / "whisper_decoder.onnx", _whisper_feed(4, 0)
+    yield Case("whisper-prompt", whisper, [prompt], slow=True, max_dispatches=60)
+    steps = [prompt, _whisper_feed(1, 4), _whisper_feed(1, 5)]
+    yield Case("whisper-steps", whisper, steps, slow=True, max_dispatches=56, max_compiles=2)
+
+
+def _whisper_feed(new, past):
+    cached = past > 0
+    feed = {"input_ids": tokens(1, new), "encoder_hidden_states": noise(1, 9, 384), "use_cache_branch": flags([cached])}
+    for seed, (layer, part) in enumerate(itertools.product(range(4), ("key", "value"))):
+        feed[f"past_key_values.{layer}.decoder.{part}"] = noise(1, 6, past, 64, seed=seed)
+        feed[f"past_key_values.{layer}.encoder.{part}"] = noise(1, 6, 9 * cached, 64, seed=seed)
+    return feed

@@ -114,9 +114,7 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
     if x.dtype is not FLOAT32:
         raise InvalidModel(f"its input must be float32, not {x}")
     signed = generate((2, *x.shape), lambda i: scalar.select(scalar.less(i[0], 1), x[i[1:]], -x[i[1:]]), x.dtype)
-    # Both extremes in one pass, and row by row first, since one long reduction would leave most of a GPU idle.
-    rows = reduce("max", signed, [-1], keepdims=False) if x.rank > 1 else signed
-    extremes = reduce("max", rows, range(1, rows.rank), keepdims=False)
+    extremes = reduce("max", signed, range(1, signed.rank), keepdims=False)  # both in one kernel
     above, below = (scalar.maximum(extremes[k], 0) for k in (0, 1))
     step = scalar.select(scalar.equal(above + below, 0), 1, exact_quotient(above + below, 255))
     scale = generate((), lambda _: step, FLOAT32)
