@@ -21,6 +21,11 @@ has. Each has one definition, which serves every provider.
 **Opsets** is where support begins; `ai.onnx` is listed from opset {oldest}. "Function" marks an operator that runs as
 the standard's function body. `session.placement` tells where a model's nodes run, and
 [writing-operators.md](writing-operators.md) how to add one.
+
+- Random operators give new numbers in each run. With a `seed`, every session gives the same series, on any provider;
+  it is not onnxruntime's series. Their float64 results have float32's resolution.
+- DFT and STFT take n log n steps, and a symbolic length compiles once for each power of two. A length that is computed
+  from data during the run takes n² steps.
 """
 
 
