@@ -74,5 +74,6 @@ def integers():
     for name, values in {"int64": wide, "int32": i32([-70000, 65537, -7, 2, 9]), "int8": i8([-100, 77, -7, 2])}.items():
         yield case(name, nodes, {"a": values[:, None], "b": values})
     yield one("pow", "Pow", {"x": i64([[-3], [1], [-1], [7]]), "p": i64([0, 1, 2, 13])})
+    yield one("pow-by-a-whole-float", "Pow", {"x": i64([-3, 0, 2**20 + 1])}, {"p": f32(2)})
     logic = [*(node(op, "a b", op) for op in ("And", "Or", "Xor")), node("Not", "a", "Not")]
     yield case("logic", logic, {"a": noise(3, 1) > 0, "b": noise(4) > 0})

@@ -93,7 +93,9 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     if base.dtype.is_float:
         return elementwise(lambda x, y: scalar.power(x, scalar.cast(y, x.dtype)), base, exponent)
     if exponent.dtype.is_float:
-        return cast(power(cast(base, FLOAT64), exponent), base.dtype)
+        if not (exponent.elements and all(each.op == "const" and each.data % 1 == 0 for each in exponent.elements)):
+            return cast(power(cast(base, FLOAT64), exponent), base.dtype)  # float32 would round down to other integers
+        exponent = cast(exponent, dtypes.INT64)
     return elementwise(_integer_power, base, exponent)
 
 
