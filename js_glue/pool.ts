@@ -6,11 +6,15 @@ import { roundUp } from "./elements";
 import { fault } from "./errors";
 
 // The values of GPUBufferUsage, which a browser without WebGPU does not define.
-const [MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, QUERY_RESOLVE] = [0x1, 0x4, 0x8, 0x40, 0x80, 0x200];
+const [MAP_READ, MAP_WRITE, COPY_SRC, COPY_DST, UNIFORM, STORAGE, QUERY_RESOLVE] = [
+  0x1, 0x2, 0x4, 0x8, 0x40, 0x80, 0x200,
+];
 const USAGES = {
   storage: STORAGE | COPY_SRC | COPY_DST,
   uniform: UNIFORM | COPY_DST,
   staging: MAP_READ | COPY_DST,
+  /** Always mapped when taken. */
+  upload: MAP_WRITE | COPY_SRC,
   queries: QUERY_RESOLVE | COPY_SRC,
 };
 type Purpose = keyof typeof USAGES;
@@ -49,6 +53,7 @@ export class Block {
 
 export class Pool {
   private readonly freeLists = new Map<string, Block[]>();
+  private readonly remapping = new Set<Block>();
   private freeBytes = 0;
   private sessions = 0;
   /** Whole buffers are bound, so none may be larger than a binding. */
@@ -91,6 +96,15 @@ export class Pool {
     }
   }
 
+  /** Takes over an upload buffer whose copy has been submitted. It serves again once it is mapped again. */
+  recycleWhenMapped(block: Block): void {
+    this.remapping.add(block);
+    block.buffer.mapAsync(GPUMapMode.WRITE).then(
+      () => this.remapping.delete(block) && block.release(),
+      () => this.remapping.delete(block) && this.destroy(block),
+    );
+  }
+
   /** Buffers wait for reuse only while a session could use them. */
   addSession(): void {
     this.sessions++;
@@ -104,6 +118,8 @@ export class Pool {
   drain(): void {
     for (const freeList of this.freeLists.values()) for (const block of freeList.splice(0)) this.destroy(block);
     this.freeBytes = 0;
+    for (const block of this.remapping) this.destroy(block);
+    this.remapping.clear();
   }
 
   private limitFor(bytes: number, purpose: Purpose): number {
@@ -113,7 +129,7 @@ export class Pool {
   }
 
   private create(size: number, purpose: Purpose, freeList?: Block[]): Block {
-    const buffer = this.device.createBuffer({ size, usage: USAGES[purpose] });
+    const buffer = this.device.createBuffer({ size, usage: USAGES[purpose], mappedAtCreation: purpose === "upload" });
     live.buffers++;
     live.bytes += size;
     return new Block(this, buffer, size, freeList);

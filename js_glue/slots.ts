@@ -7,6 +7,11 @@ import type { Bytes } from "./elements";
 import type { Slot } from "./plan";
 import type { Block } from "./pool";
 
+/** From this size, buffers that stay mapped beat `writeBuffer`, which stages through memory that it allocates anew. */
+const LARGE_UPLOAD = 2 ** 18;
+/** The browser sends one piece on while the next is filled. */
+const UPLOAD_PIECE = 2 ** 20;
+
 export class Slots {
   private readonly blocks: (Block | undefined)[];
 
@@ -46,8 +51,22 @@ export class Slots {
   }
 
   upload(slot: Slot, bytes: Bytes): void {
-    this.reserve(slot, bytes.length);
-    this.write(slot, 0, bytes);
+    const { buffer } = this.reserve(slot, bytes.length);
+    if (bytes.length < LARGE_UPLOAD) {
+      this.write(slot, 0, bytes);
+      return;
+    }
+    const { pool, commands } = this.gpu;
+    for (let offset = 0; offset < bytes.length; offset += UPLOAD_PIECE) {
+      const piece = bytes.subarray(offset, offset + UPLOAD_PIECE);
+      const staging = pool.take(piece.length, "upload");
+      new Uint8Array(staging.buffer.getMappedRange()).set(piece);
+      staging.buffer.unmap();
+      commands.copy(denseRegion(staging.buffer, piece.length), buffer, offset);
+      commands.flush();
+      pool.recycleWhenMapped(staging);
+    }
+    this.counters.bytesWritten += bytes.length;
   }
 
   copy(from: Region, slot: Slot, offset = 0): void {

@@ -238,3 +238,20 @@ def test_the_site_can_be_on_another_origin(browser, server, files):
         page = context.new_page()
         page.goto(f"{other.url}/guest.html")
         assert Scripts(page, files).python('InferenceSession("api/affine.onnx").run(["y"], {"x": [1]})') == [[3]]
+
+
+def test_large_feeds_and_results_of_overlapping_runs_stay_apart(js):
+    """They go through upload buffers that are reused, in several pieces and with a tail."""
+    wrong = js("""
+        const session = await InferenceSession.create("api/affine.onnx");
+        const x = new Float32Array(600001);
+        const runs = [1, 2, 3, 4].map((shift) => {
+            for (let i = 0; i < x.length; i++) x[i] = i + shift;
+            return session.run({ x: new Tensor("float32", x) });
+        });
+        const results = await Promise.all(runs);
+        await session.release();
+        return results.map(({ y, z }, run) =>
+            y.data.findIndex((value, i) => value !== 2 * (i + run + 1) + 1 || z.data[i] !== -(i + run + 1)));
+    """)
+    assert wrong == [-1] * 4
