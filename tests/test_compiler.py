@@ -12,7 +12,7 @@ from onnxide.model.reader import read_model
 from onnxide.model.source import BytesSource, FileSource
 from onnxide.targets.wgsl.tiles import TILES
 from tests.cases import kernels
-from tests.cases.build import case, node, noise
+from tests.cases.build import case, i64, node, noise
 from tools.paths import MODELS
 
 
@@ -88,3 +88,20 @@ def test_a_truncated_file_is_an_invalid_model(kept):
     whole = case("", [node("Add", "x w", "y")], {"x": noise(900)}, const={"w": noise(900)}).model.SerializeToString()
     with pytest.raises(InvalidModel, match="not an ONNX model"):
         read_model(BytesSource(whole[:kept]))
+
+
+def test_a_product_unrolls_neither_signed_divisions_nor_a_random_generator():
+    """Either can take a shader compiler minutes. The first is how VITS skews its relative attention."""
+    nodes = [
+        node("Reshape", "x flat", "row"),
+        node("Pad", "row pads", "shifted"),
+        node("Reshape", "shifted shape", "skewed"),
+        node("MatMul", "skewed w", "h"),
+        node("RandomNormalLike", "h", "noise"),
+        node("Add", "h noise", "y"),
+    ]
+    const = {"flat": i64([-1]), "pads": i64([3, -3]), "shape": i64([-1, 8]), "w": noise(8, 8)}
+    plan = plan_of(case("", nodes, {"x": noise(8, 3)}, {"x": noise(4, 6)}, const=const).model)
+    [product] = [step for step in plan["steps"] if "MatMul" in step.get("ops", ())]
+    assert "RandomNormalLike" not in product["ops"]
+    assert not any("floor_div" in plan["shaders"][variant["shader"]] for variant in product["variants"])

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from onnxide.compiler.boundaries import COMPUTED
 from onnxide.ir import dims, scalar
+from onnxide.ir.bounds import nonnegative
 from onnxide.ir.graph import Graph, Tensor
-from onnxide.ir.poly import Atom, Dim, Shape, inputs_of
+from onnxide.ir.poly import Atom, Dim, Shape, inputs_of, terms_of
 from onnxide.ir.scalar import Expr
 
 TEMPLATES = ("matmul", "attention", "scan")
@@ -19,6 +20,8 @@ CHEAP = 3
 # Bounds the size of a shader, and the depth of recursion while one is built.
 DEEPEST = 72
 MOST_COPIES = 8
+# A generator with more steps than this, as of random numbers, is stored: a template would unroll it for every sum.
+BULKY = 100
 
 
 class Row(NamedTuple):
@@ -158,7 +161,7 @@ class _Fusion:
             # Arithmetic on weights is done once, at load, unless the result is larger, as dequantised weights are.
             return traits.cost == 0 or _bytes(x) > sum(_bytes(self._graph.tensors[k], packed=True) for k in x.inputs)
         if traits.cost == 0 and len(x.inputs) <= 1:
-            return True
+            return not any(use.repeated and _divides_signed(x, use.at) for use in every)
         if (
             x.size == 1
             and self._enabled
@@ -166,6 +169,8 @@ class _Fusion:
             and all(each.root.block == x.block for each in uses)
         ):
             return True  # a thread works out one number sooner than a dispatch starts
+        if all(self._graph.tensors[k].size == 1 for k in x.inputs) and len(scalar.walk(x.expr)) > BULKY:
+            return False
         if alone and not every[0].repeated:
             return True
         if (
@@ -281,6 +286,15 @@ def _cost(expr: Expr) -> int:
         for x in steps
         if x.op != "select" or x.args[0].loads
     )
+
+
+def _divides_signed(x: Tensor, at: Shape) -> bool:
+    """Whether a reshape takes signed divisions by a symbol to read here, as it does under padding. Unrolled in a
+    product, those can take a shader compiler minutes and gigabytes."""
+    if not x.reshapes or all(map(nonnegative, at)):
+        return False
+    factors = (factor for i in x.expr.data[1] for monomial in terms_of(i) for factor in monomial)
+    return any(factor.kind in ("div", "mod") and not isinstance(factor.args[1], int) for factor in factors)
 
 
 _PLAIN = ("add", "sub", "mul", "neg", "cast", "select")
