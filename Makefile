@@ -92,6 +92,8 @@ models/speech.npy:
 	$(MAKE) $(EXPORT_VENV)
 	mkdir -p models && .venv-export/bin/python -m tools.models.speech $@
 
+include tools/models/voices_and_forests.mk
+
 # Environments. Dependency groups need pip 25.1.
 
 define install_group
