@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from tests.cases.build import case, f32, i32, i64, node, noise, ramp
+from tests.cases.build import case, f32, i32, i64, node, noise, one, ramp
 
 
 def _lengths(*sizes):
@@ -82,6 +82,8 @@ def errors():
     yield case("computed-index", computed, {"j": i32([1, 3])}, const=table).expect(error=r"Gather.*\[-5, 4\]")
     feeds = [{"a": ramp(m), "b": ramp(n)} for m, n in ((2, 2), (3, 4))]
     yield case("broadcast", [node("Add", "a b", "y")], *feeds).expect(error="Add.*do not broadcast.*= 3.*= 4")
+    for op in ("Sigmoid", "Sqrt", "Softmax"):
+        yield one(f"{op.lower()}-of-integers", op, {"x": i32([1, 2])}).expect(error=f"InvalidModel: {op}.*int32")
     unknown = [node("Frobnicate", "x", "a", domain="com.example"), node("Twiddle", "a", "y", domain="com.example")]
     yield case("unsupported", unknown, {"x": ramp(2)}).expect(error="Frobnicate.*Twiddle")
 

@@ -15,10 +15,14 @@ import numpy as np
 from onnxide.errors import InvalidModel
 from onnxide.ir import dims, minifloats, scalar_numpy
 from onnxide.ir.bounds import nonnegative
-from onnxide.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Coded, DType
+from onnxide.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, Coded, DType
 from onnxide.ir.poly import NOTHING, Atom, Dim, Poly, Shape, atom, inputs_of, table
 
 PREDICATES = ("lt", "le", "eq", "isnan", "isinf")
+_BITWISE = {"and", "or", "xor", "not", "shl", "shr"}
+_FOR_BOOLS = {"and", "or", "xor", "not", "min", "max", "eq"}
+_FOR_INTEGERS = {*_BITWISE, "add", "sub", "mul", "div", "rem", "neg", "abs", "min", "max", "lt", "le", "eq"}
+_FOR_FLOATS = scalar_numpy.OPERATIONS.keys() - _BITWISE
 INT32_MAX = 2**31 - 1
 
 
@@ -134,6 +138,8 @@ def const(value: Any, dtype: DType) -> Expr:
         with np.errstate(over="ignore"):
             value = float(dtype.numpy.type(value))
         return _intern("const", dtype, (), value, value.hex())  # tells -0 from 0, and finds NaN again
+    if dtype.is_integer and isinstance(value, float) and not math.isfinite(value):
+        raise InvalidModel(f"it needs floats, not {dtype}")
     value = bool(value) if dtype is BOOL else int(value) if dtype.is_integer else value
     return _intern("const", dtype, (), value, value)
 
@@ -210,6 +216,10 @@ def _lift_all(operands: tuple[Operand, ...]) -> tuple[Expr, ...]:
 
 def apply(op: str, *operands: Operand) -> Expr:
     args = _lift_all(operands)
+    dtype = args[0].dtype
+    allowed = _FOR_FLOATS if dtype.is_float else _FOR_INTEGERS if dtype.is_integer else _FOR_BOOLS
+    if op not in allowed and dtype is not STRING:
+        raise InvalidModel(f"it cannot take {dtype} (for the operation {op!r})")
     return _build(op, BOOL if op in PREDICATES else args[0].dtype, args)
 
 
