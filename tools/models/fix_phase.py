@@ -20,7 +20,6 @@ SHOWN = {
     "features": ("/decoder/decoder/decode.3/Div_4_output_0", TensorProto.FLOAT),
 }
 RAMP = [
-    helper.make_tensor("ramp zero", TensorProto.FLOAT, [], [0]),
     helper.make_tensor("ramp step", TensorProto.FLOAT, [], [2**-9]),  # its sums are exact
     helper.make_tensor("ramp axis", TensorProto.INT64, [], [2]),
 ]
@@ -28,10 +27,15 @@ RAMP = [
 
 def replace_by_ramp(graph: onnx.GraphProto, name: str) -> None:
     [position] = [k for k, node in enumerate(graph.node) if name in node.output]
-    graph.node[position].output[0] = f"{name} 0"
-    for k, (op, constant) in enumerate(zip(("Mul", "Add", "CumSum"), RAMP, strict=True)):
-        result = name if op == "CumSum" else f"{name} {k + 1}"
-        graph.node.insert(position + 1 + k, helper.make_node(op, [f"{name} {k}", constant.name], [result]))
+    free = graph.node[position].output[0] = f"{name} free"
+    nodes = [
+        helper.make_node("Less", [free, free], [f"{name} false"]),  # even where an empty bin has a phase of NaN
+        helper.make_node("Cast", [f"{name} false"], [f"{name} zero"], to=TensorProto.FLOAT),
+        helper.make_node("Add", [f"{name} zero", "ramp step"], [f"{name} steps"]),
+        helper.make_node("CumSum", [f"{name} steps", "ramp axis"], [name]),
+    ]
+    for node in reversed(nodes):
+        graph.node.insert(position + 1, node)
 
 
 if __name__ == "__main__":
