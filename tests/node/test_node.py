@@ -1,12 +1,13 @@
 """onnx's node tests, through `onnxide.backend` on the CPU provider: as written, and in two harder forms."""
 
 import copy
+from fnmatch import fnmatchcase
 
 import numpy as np
 import onnx
 import pytest
 
-from onnxide import backend
+from onnxide import Unsupported, backend
 from tests.cases.harness.judge import assert_no_faults, wrong_answers
 
 
@@ -28,7 +29,10 @@ def constant_inputs(graph, feed):
 
 @pytest.mark.cases("cpu", node=True)
 @pytest.mark.parametrize("variant", [as_written, open_sizes, pytest.param(constant_inputs, marks=pytest.mark.slow)])
-def test_node(case, variant):
+def test_node(case, variant, request):
+    if variant is open_sizes and fnmatchcase(case.name, "node/affine_grid_*_expanded"):
+        reason = "the function body's ranks depend on a branch, which an open size leaves to the run"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=Unsupported, strict=True))
     model, feed = copy.deepcopy(case.model), dict(case.feeds[0])
     variant(model.graph, feed)
     outputs = backend.run_model(model, list(feed.values()))
