@@ -1,7 +1,6 @@
 """onnx's node tests, through `onnxide.backend` on the CPU provider: as written, and in two harder forms."""
 
 import copy
-from fnmatch import fnmatchcase
 
 import numpy as np
 import onnx
@@ -9,6 +8,8 @@ import pytest
 
 from onnxide import Unsupported, backend
 from tests.cases.harness.judge import assert_no_faults, wrong_answers
+
+NEED_FIXED_SIZES = [f"node/affine_grid_{kind}_expanded" for kind in ("2d", "2d_align_corners", "3d_align_corners")]
 
 
 def as_written(graph, feed):
@@ -30,7 +31,7 @@ def constant_inputs(graph, feed):
 @pytest.mark.cases("cpu", node=True)
 @pytest.mark.parametrize("variant", [as_written, open_sizes, pytest.param(constant_inputs, marks=pytest.mark.slow)])
 def test_node(case, variant, request):
-    if variant is open_sizes and fnmatchcase(case.name, "node/affine_grid_*_expanded"):
+    if variant is open_sizes and case.name in NEED_FIXED_SIZES:
         reason = "the function body's ranks depend on a branch, which an open size leaves to the run"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=Unsupported, strict=True))
     model, feed = copy.deepcopy(case.model), dict(case.feeds[0])
