@@ -7,6 +7,7 @@ import pytest
 from onnxide.compiler.gpu_program import GpuProgram
 from onnxide.compiler.options import Options
 from onnxide.errors import InvalidModel
+from onnxide.ir import dims, poly
 from onnxide.ir.kernels import Limits
 from onnxide.model.reader import read_model
 from onnxide.model.source import BytesSource, FileSource
@@ -105,3 +106,10 @@ def test_a_product_unrolls_neither_signed_divisions_nor_a_random_generator():
     [product] = [step for step in plan["steps"] if "MatMul" in step.get("ops", ())]
     assert "RandomNormalLike" not in product["ops"]
     assert not any("floor_div" in plan["shaders"][variant["shader"]] for variant in product["variants"])
+
+
+def test_a_product_of_many_sums_stays_small_and_right():
+    with poly.compilation():
+        total = dims.product(dims.symbol(f"a{k}") + dims.symbol(f"b{k}") + 1 for k in range(20))
+        assert len(total.terms) <= poly.MOST_TERMS
+        assert dims.evaluate(total, lambda _: 1) == 3**20

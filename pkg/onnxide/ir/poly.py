@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 LEAF_KINDS = ("symbol", "variable", "value")
+MOST_TERMS = 256  # in a product, so that many long sums cannot multiply out without bound
 NOTHING: frozenset[Atom] = frozenset()
 
 _tables: list[dict[Any, Any]] = []
@@ -96,6 +97,8 @@ class Poly:
         if other == 1:
             return self
         found = _products.get((self, other))
+        if found is None and len(self.terms) * len(terms_of(other)) > MOST_TERMS:
+            found = _products[self, other] = _unexpanded_product(self, other)
         if found is None:
             terms: Terms = {}
             for left, a in self.terms.items():
@@ -168,3 +171,10 @@ def atom(kind: str, first: Any, second: Any) -> Poly:
     if found is None:
         found = _atoms[kind, first, second] = Atom(kind, (first, second))
     return lone(found)
+
+
+def _unexpanded_product(a: Dim, b: Dim) -> Dim:
+    """Makes one factor of the longer sum, as max(x, x) is x. That hides it from simplification, and nothing more."""
+    short, long = sorted((a, b), key=lambda dim: len(terms_of(dim)))
+    factor = atom("max", long, long)
+    return factor * short if len(terms_of(short)) <= MOST_TERMS else factor * atom("max", short, short)
