@@ -205,16 +205,18 @@ def _substitute_atom(factor: Atom, mapping: Mapping[Atom, Dim]) -> Dim:
 
 def evaluate(dim: Dim, leaf: Callable[[Atom], Any], combine: Mapping[str, Callable[[Any, Any], Any]] = COMBINE) -> Any:
     """The value of a dim, in whatever kind of number `leaf` returns and `combine` takes."""
-    total: Any = 0
-    for monomial, coefficient in terms_of(dim).items():
-        term: Any = coefficient
-        for factor in monomial:
-            if factor.kind in LEAF_KINDS:
-                term = term * leaf(factor)
-            else:
-                term = term * combine[factor.kind](*(evaluate(arg, leaf, combine) for arg in factor.args))
-        total = total + term
-    return total
+    values: dict[Atom, Any] = {}
+
+    def of_factor(factor: Atom) -> Any:
+        if factor not in values:
+            is_leaf = factor.kind in LEAF_KINDS
+            values[factor] = leaf(factor) if is_leaf else combine[factor.kind](*map(of_sum, factor.args))
+        return values[factor]
+
+    def of_sum(each: Dim) -> Any:
+        return sum(math.prod(map(of_factor, monomial), start=scale) for monomial, scale in terms_of(each).items())
+
+    return of_sum(dim)
 
 
 def typical(dim: Dim) -> int:
