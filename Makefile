@@ -7,6 +7,7 @@ VENV := .venv/.installed
 EXPORT_VENV := .venv-export/.installed
 OPTIMUM_VENV := .venv-optimum/.installed
 NODE_MODULES := node_modules/.package-lock.json
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 BUNDLE ?= build/gpu_host
 
 MINILM := models/minilm.onnx models/minilm.tokenizer.json models/minilm.tokenizer_config.json
@@ -21,10 +22,10 @@ demo: site $(MINILM)
 	$(BIN)/python -m demo.serve $(ARGS)
 
 test: site chromium $(MINILM)
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-full: site chromium models
-	$(BIN)/pytest --full $(ARGS)
+	$(PYTEST) --full $(ARGS)
 
 conformance: site chromium
 	$(BIN)/python -m tools.build_pages cases
