@@ -6,6 +6,8 @@ A page is a folder whose scripts (*.page.ts) are bundled, and whose HTML and CSS
 import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from tools import paths
 
@@ -15,9 +17,14 @@ SOURCES = {"cases": "tests/cases/harness", "bench": "bench/page", "tune": "bench
 def build(name: str) -> None:
     source, target = paths.ROOT / SOURCES[name], paths.PAGES / name
     esbuild = [str(paths.ROOT / "node_modules/.bin/esbuild"), "--bundle", "--format=esm", "--log-level=warning"]
-    subprocess.run([*esbuild, "--loader:.py=text", f"--outdir={target}", *source.glob("*.page.ts")], check=True)
-    for file in (*source.glob("*.html"), *source.glob("*.css")):
-        shutil.copy(file, target)
+    target.mkdir(parents=True, exist_ok=True)
+    # Each file is replaced in one step, as another process of the tests may be serving it.
+    with tempfile.TemporaryDirectory(dir=paths.PAGES) as staging:
+        subprocess.run([*esbuild, "--loader:.py=text", f"--outdir={staging}", *source.glob("*.page.ts")], check=True)
+        for file in (*source.glob("*.html"), *source.glob("*.css")):
+            shutil.copy(file, staging)
+        for file in Path(staging).iterdir():
+            file.replace(target / file.name)
 
 
 if __name__ == "__main__":
