@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from onnxide.errors import InvalidModel
 from onnxide.ir import scalar
@@ -11,6 +12,7 @@ from onnxide.ir.pointwise import cast, combine, constant, elementwise, generate
 from onnxide.ir.reductions import reduce, softmax
 from onnxide.ir.scalar import Expr, select
 from onnxide.ir.views import axis_of, flatten, refit, replaced, reshape
+from onnxide.ops import curves
 from onnxide.ops.reducing import position_of_extreme
 from onnxide.ops.registry import operator
 
@@ -19,27 +21,27 @@ FLOAT32_MAX = 3.4028234663852886e38
 
 @operator("Relu")
 def relu(x: Tensor) -> Tensor:
-    return elementwise(lambda value: scalar.maximum(value, 0), x)
+    return elementwise(curves.relu, x)
 
 
 @operator("LeakyRelu")
 def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
-    return elementwise(lambda v: select(v < 0, v * alpha, v), x)
+    return elementwise(partial(curves.leaky_relu, alpha), x)
 
 
 @operator("PRelu", since=7)
 def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
-    return elementwise(lambda v, alpha: select(v < 0, v * alpha, v), x, slope)
+    return elementwise(lambda v, alpha: curves.leaky_relu(alpha, v), x, slope)
 
 
 @operator("ThresholdedRelu")
 def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return elementwise(lambda v: select(v > alpha, v, 0), x)
+    return elementwise(partial(curves.thresholded_relu, alpha), x)
 
 
 @operator("Elu")
 def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return elementwise(lambda v: select(v < 0, alpha * scalar.apply("expm1", v), v), x)
+    return elementwise(partial(curves.elu, alpha), x)
 
 
 @operator("Selu", since=6)
@@ -65,7 +67,7 @@ def sigmoid(x: Tensor) -> Tensor:
 
 @operator("HardSigmoid")
 def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    return elementwise(lambda v: scalar.minimum(scalar.maximum(v * alpha + beta, 0), 1), x)
+    return elementwise(partial(curves.hard_sigmoid, alpha, beta), x)
 
 
 @operator("Swish")
@@ -80,12 +82,12 @@ def hard_swish(x: Tensor) -> Tensor:
 
 @operator("Softplus")
 def softplus(x: Tensor) -> Tensor:
-    return elementwise(lambda v: scalar.apply("logaddexp", v, 0), x)
+    return elementwise(curves.softplus, x)
 
 
 @operator("Softsign")
 def softsign(x: Tensor) -> Tensor:
-    return elementwise(lambda v: v / (1 + abs(v)), x)
+    return elementwise(curves.softsign, x)
 
 
 @operator("Mish")

@@ -18,6 +18,7 @@ from onnxide.ir.products import matmul
 from onnxide.ir.scalar import Expr
 from onnxide.ir.values import check_range, dim_of
 from onnxide.ir.views import move_axis, narrow, refit, reshape
+from onnxide.ops import curves
 from onnxide.ops.attributes import one_of
 from onnxide.ops.registry import operator
 
@@ -31,17 +32,17 @@ Cell = Callable[[Gate, Sequence[Tensor]], Callable[[Shape], Sequence[Expr]]]
 
 # Each with the defaults of the alpha and beta that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Expr], tuple[float, ...]]] = {
-    "relu": (lambda x: scalar.maximum(x, 0), ()),
+    "relu": (curves.relu, ()),
     "tanh": (lambda x: scalar.apply("tanh", x), ()),
     "sigmoid": (scalar.sigmoid, ()),
     "affine": (lambda a, b, x: x * a + b, (1, 0)),
-    "leakyrelu": (lambda a, x: scalar.select(x < 0, x * a, x), (0.01,)),
-    "thresholdedrelu": (lambda a, x: scalar.select(x > a, x, 0), (1,)),
+    "leakyrelu": (curves.leaky_relu, (0.01,)),
+    "thresholdedrelu": (curves.thresholded_relu, (1,)),
     "scaledtanh": (lambda a, b, x: scalar.apply("tanh", x * b) * a, (1, 1)),
-    "hardsigmoid": (lambda a, b, x: scalar.minimum(scalar.maximum(x * a + b, 0), 1), (0.2, 0.5)),
-    "elu": (lambda a, x: scalar.select(x < 0, scalar.apply("expm1", x) * a, x), (1,)),
-    "softsign": (lambda x: x / (1 + abs(x)), ()),
-    "softplus": (lambda x: scalar.apply("logaddexp", x, 0), ()),
+    "hardsigmoid": (curves.hard_sigmoid, (0.2, 0.5)),
+    "elu": (curves.elu, (1,)),
+    "softsign": (curves.softsign, ()),
+    "softplus": (curves.softplus, ()),
 }
 
 
