@@ -51,7 +51,7 @@ class Tile(NamedTuple):
         )
 
 
-# Between them these come within a tenth of the best of some 200 tiles, over the shapes of `python -m bench.tune`.
+# Picked from the tiles that `python -m bench.tune` times, to cover its shapes with few shaders.
 TILES = (
     Tile(1, 2, 1, 1, 128),
     Tile(1, 4, 1, 1, 32),
@@ -67,7 +67,7 @@ TILES = (
     Tile(8, 16, 8, 2, 1, 16),
     Tile(16, 16, 8, 2, 1, 32),
 )
-# WebGPU does not tell how many cores a GPU has. Assuming many costs a small GPU little, and not the reverse.
+# WebGPU does not tell how many cores a GPU has. This is the count of the H100 that the model was fitted on.
 CORES = 132
 # A symbolic number of rows gets the best tile for each of these, up to halfway to the next.
 ROW_COUNTS = (1, 4, 16, 48, 128, 384, 1024, 4096)
