@@ -34,7 +34,7 @@ def isolate_outputs(graph: Graph) -> None:
 
     ids = isolated((x.id for x in graph.outputs.values()), 0)
     graph.outputs = {name: graph.tensors[k] for name, k in zip(graph.outputs, ids, strict=True)}
-    for x in [graph.tensors[k] for block in graph.blocks for k in block]:
+    for x in graph.live():
         if arms_of(x):
             x.params.arms = tuple(arm._replace(outputs=isolated(arm.outputs, arm.block)) for arm in arms_of(x))
     graph.open_blocks, graph.origin = [0], -1
@@ -53,17 +53,16 @@ def needs_host(graph: Graph, x: Tensor) -> bool:
 
 def settle_static_host_tensors(graph: Graph) -> None:
     """What only the host could compute from weights is computed now."""
-    for x in (graph.tensors[k] for block in graph.blocks for k in block):
+    for x in graph.live():
         if x.static and needs_host(graph, x):
             x.params = graph.evaluate(graph, x)
             x.kind, x.inputs, x.reshapes = "constant", (), False
 
 
 def host_tensors(graph: Graph, cpu_origins: Container[int]) -> set[int]:
-    tensors = (graph.tensors[k] for block in graph.blocks for k in block)
     return {
         x.id
-        for x in tensors
+        for x in graph.live()
         if x.kind in COMPUTED and not x.static and (x.origin in cpu_origins or needs_host(graph, x))
     }
 
@@ -71,7 +70,7 @@ def host_tensors(graph: Graph, cpu_origins: Container[int]) -> set[int]:
 def exposed_tensors(graph: Graph, on_host: set[int]) -> set[int]:
     """These are stored whole, row-major and in their own type."""
     exposed = {x.id for x in graph.outputs.values()} | on_host
-    for x in (graph.tensors[k] for block in graph.blocks for k in block):
+    for x in graph.live():
         if x.kind in EFFECTS or x.id in on_host:
             exposed.update(k for k in x.inputs if x.kind in ("loop", "read", "check") or not graph.tensors[k].static)
             exposed.update(k for arm in arms_of(x) for k in arm.outputs)

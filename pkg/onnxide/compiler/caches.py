@@ -25,9 +25,7 @@ def find_caches(graph: Graph, on_host: set[int]) -> dict[int, Cache]:
     capacities: dict[tuple[Dim, Dim], Dim] = {}
     outputs = list(graph.outputs.values())
     # Only kernels can read a buffer with spare capacity.
-    steps = (
-        graph.tensors[k] for block in graph.blocks for k in block if k in on_host or graph.tensors[k].kind in EFFECTS
-    )
+    steps = (x for x in graph.live() if x.id in on_host or x.kind in EFFECTS)
     exposed_to_steps = on_host.union(*(step.inputs for step in steps))
     for x in outputs:
         if not isinstance(x.idiom, Joined) or len(x.idiom.parts) != 2 or x.idiom.axis != x.rank - 2 or x.rank < 3:

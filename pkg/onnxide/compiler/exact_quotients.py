@@ -11,7 +11,7 @@ ROUNDINGS = ("floor", "ceil", "round")
 def make_rounded_quotients_exact(graph: Graph) -> None:
     """Walks backwards from each rounding, through views and through what shifts or clamps a value."""
     rounded: set[int] = set()
-    for x in reversed(graph.in_order(k for block in graph.blocks for k in block)):
+    for x in reversed(graph.in_order(x.id for x in graph.live())):
         if x.kind != "generate" or (x.id not in rounded and not x.expr.args):
             continue
         waiting = [each.args[0] for each in scalar.walk(x.expr) if _rounds(each)] + [x.expr] * (x.id in rounded)

@@ -94,7 +94,7 @@ def score_parts(graph: Graph, x: Tensor) -> tuple[dict[Atom, Dim], Expr, Expr]:
 def fuse(graph: Graph, exposed: set[int], on_host: set[int], bindings: int, enabled: bool) -> dict[int, Group]:
     """The groups, by their roots."""
     fusion = _Fusion(graph, on_host, bindings, enabled)
-    tensors = graph.in_order(k for block in graph.blocks for k in block)
+    tensors = graph.in_order(x.id for x in graph.live())
     for x in tensors:
         fusion.measure(x)
     for x in reversed(tensors):

@@ -57,7 +57,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
     exposed = boundaries.exposed_tensors(graph, on_host)
     groups = fuse(graph, exposed, on_host, limits.storage_buffers, options.fuse)
     describer = Describer(graph, exposed, caches)
-    calls = (k for block in graph.blocks for k in block if graph.tensors[k].kind == "host")
+    calls = (x.id for x in graph.live() if x.kind == "host")
     cpu_origins = {graph.tensors[k].origin for k in (*on_host, *calls)} - {-1}
     return Scheduled(
         schedule(graph, groups, on_host, describer, limits.storage_buffers if options.fuse else 0),

@@ -32,9 +32,8 @@ def rewrite(graph: Graph, replacement: Callable[[Tensor], Tensor | None]) -> Non
 
 def count_readers(graph: Graph) -> Counter[int]:
     readers = Counter(x.id for x in graph.outputs.values())
-    for block in graph.blocks:
-        for x in map(graph.tensors.__getitem__, block):
-            readers.update(x.inputs)
-            for arm in arms_of(x):
-                readers.update(arm.outputs)
+    for x in graph.live():
+        readers.update(x.inputs)
+        for arm in arms_of(x):
+            readers.update(arm.outputs)
     return readers

@@ -17,7 +17,7 @@ LONGEST_GATE = 8
 
 def merge_sibling_products(graph: Graph, cpu_origins: Container[int], limits: Limits) -> None:
     families: dict[tuple[object, ...], list[Tensor]] = {}
-    for x in (graph.tensors[k] for block in graph.blocks for k in block):
+    for x in graph.live():
         if x.kind == "matmul" and x.rank == 2 and not x.static and x.origin not in cpu_origins:
             weights = graph.tensors[x.inputs[1]]
             # Whole vectors keep the later siblings' loads aligned.

@@ -123,6 +123,10 @@ class Graph:
         tensor: Tensor = self.once((kind, dtype, shape, inputs, params), make)
         return tensor
 
+    def live(self) -> list[Tensor]:
+        """The tensors that the blocks hold now, block by block."""
+        return [self.tensors[k] for block in self.blocks for k in block]
+
     def in_order(self, wanted: Iterable[int]) -> list[Tensor]:
         """These tensors and all that they read, each after its inputs."""
         ordered: dict[int, Tensor] = {}

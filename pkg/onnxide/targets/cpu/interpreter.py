@@ -37,7 +37,7 @@ class Interpreter:
         self._static: dict[int, Array] = {}
         last_reader: dict[int, int] = {}
         kept = {x.id for x in graph.outputs.values()}
-        for x in (graph.tensors[k] for block in graph.blocks for k in block):
+        for x in graph.live():
             kept.update(k for arm in arms_of(x) for k in arm.outputs)
             for k in x.inputs:
                 last_reader[k] = x.id
