@@ -161,13 +161,14 @@ def test_a_wrong_buffer_or_fetch_names_its_fault(js):
     assert afterwards == [3, 5]
 
 
-def test_a_bound_value_stays_with_its_provider(page, files):
-    assert Scripts(page, files).python("""
+@pytest.mark.parametrize("device", ["webgl", "webgpu"])
+def test_a_bound_value_stays_with_its_provider(page, files, device):
+    assert Scripts(page, files).python(f"""
         def refill():
             session = InferenceSession("api/affine.onnx", providers=["WebGlExecutionProvider"])
             binding = session.io_binding()
             binding.bind_cpu_input("x", np.float32([1, 2]))
-            binding.bind_output("y", "webgpu")
+            binding.bind_output("y", "{device}")
             session.run_with_iobinding(binding)
             [y] = binding.get_outputs()
             y.update_inplace(y.numpy() * 10)

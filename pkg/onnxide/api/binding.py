@@ -10,6 +10,9 @@ from onnxide.api.settings import unknown
 from onnxide.api.values import OrtValue, check_device, element_type_of
 from onnxide.errors import InvalidArgument, Unsupported
 
+# Either name of a GPU stands for the session's own.
+_DEVICES = ("cpu", "webgpu", "webgl")
+
 
 class IOBinding:
     def __init__(self, session: Any) -> None:
@@ -43,7 +46,7 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Without an address, each run makes a new value of whatever type and shape the output has."""
-        check_device(device_type, device_id)
+        check_device(device_type, device_id, _DEVICES)
         target = _at_address(device_type, device_id, element_type, shape, buffer_ptr) if buffer_ptr else device_type
         self._targets[_known("output", name, self._output_names)] = target
 
@@ -117,7 +120,7 @@ def _at_address(device: str, device_id: int, element_type: Any, shape: Sequence[
     """The caller keeps the memory alive, as in onnxruntime."""
     import ctypes  # Slow to import, and seldom needed.
 
-    check_device(device, device_id)
+    check_device(device, device_id, _DEVICES)
     if device != "cpu":
         raise Unsupported("a GPU buffer has no address in the browser: bind its OrtValue")
     if element_type is None or shape is None or not isinstance(address, int) or address <= 0:

@@ -13,13 +13,12 @@ from onnxide.bridge.runtime import IN_BROWSER, can_block, cannot_block, glue
 from onnxide.errors import DeviceError, InvalidArgument, Unsupported
 from onnxide.ir.dtypes import Array, DType, of_array, of_code
 
-_DEVICES = ("cpu", "webgpu")
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 
 
-def check_device(device_type: str, device_id: int) -> None:
-    if device_type not in _DEVICES:
-        raise unknown("device", device_type, _DEVICES)
+def check_device(device_type: str, device_id: int, devices: Sequence[str]) -> None:
+    if device_type not in devices:
+        raise unknown("device", device_type, devices)
     if device_id != 0:
         raise InvalidArgument(f"device_id must be 0, not {device_id!r}; an output lies on its session's device")
 
@@ -55,7 +54,7 @@ class OrtValue:
         """On the CPU the value shares the array's memory, as in onnxruntime."""
         if not isinstance(array, np.ndarray):
             raise InvalidArgument(f"expected a numpy array, not {type(array).__name__}")
-        check_device(device_type, device_id)
+        check_device(device_type, device_id, ("cpu", "webgpu"))
         dtype = of_array(array)
         if device_type == "cpu":
             return cls(array)
