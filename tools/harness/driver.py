@@ -34,19 +34,21 @@ class Driver:
             if not job.get("cpuFallback"):
                 options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         self.session = onnxide.InferenceSession(job["model"], options, [(PROVIDERS[provider], provider_options)])
-        self.output_names = [output.name for output in self.session.get_outputs()]
         self.carry: dict[str, str] = job["carry"]
-        self.lasting = frozenset(job["lasting"])
         self.carried: dict[str, Any] = {}
+        # Names, each with the position of its value among the outputs.
+        positions = {output.name: index for index, output in enumerate(self.session.get_outputs())}
+        self._returned = [(name, index) for name, index in positions.items() if name not in self.carry]
+        self._fed_back = [(name, positions[output]) for output, name in self.carry.items()]
+        self._renewed = [(name, index) for name, index in self._fed_back if name not in job["lasting"]]
 
     def step(self, feed: dict[str, Any]) -> dict[str, Any]:
         """Returns the outputs that are not carried."""
-        outputs = dict(zip(self.output_names, self.session.run(None, feed | self.carried), strict=True))
-        for output, name in self.carry.items():
-            value = outputs.pop(output)
-            if name not in self.lasting or name not in self.carried:
-                self.carried[name] = value  # the one before is freed as it is collected
-        return outputs
+        carried = self.carried
+        outputs = self.session.run(None, feed | carried)
+        for name, index in self._renewed if carried else self._fed_back:
+            carried[name] = outputs[index]  # the one before is freed as it is collected
+        return {name: outputs[index] for name, index in self._returned}
 
     def read_carried(self) -> dict[str, Any]:
         values = {output: self.carried[name] for output, name in self.carry.items()}
