@@ -6,44 +6,48 @@ import type { Bytes, HostTensor } from "../elements";
 import { toFailure } from "../errors";
 import type { Preview } from "../replay";
 import { GpuTensor, type Value } from "../tensor";
-import { type Handle, newHandle, register } from "./handles";
+import { register } from "./handles";
 import { Heap } from "./heap";
+import { borrow, type TypeNames } from "./lending";
 import type { Header } from "./wire";
 
 /** Names a delivery in Python. */
-export type Ticket = number;
+type Ticket = number;
 
 let python: {
-  /** Takes a list of handles and headers as JSON, and gives the JSON of an address for each. */
-  makeRoom(ticket: Ticket, items: string): string;
+  /** Takes the JSON of a header for each array and a null for each GPU tensor. Gives the address of their places. */
+  makeRoom(ticket: Ticket, layout: string): number;
   finish(ticket: Ticket, failure?: string): void;
   heap: Heap;
+  typeNames: TypeNames;
 };
 
 /** Must come before any tensor crosses. */
-export function connect(makeRoom: PyProxy, finish: PyProxy, anchor: PyBuffer): void {
+export function connect(makeRoom: PyProxy, finish: PyProxy, anchor: PyBuffer, typeNames: string): void {
   python = {
     makeRoom: makeRoom.copy() as unknown as typeof python.makeRoom,
     finish: finish.copy() as unknown as typeof python.finish,
     heap: new Heap(anchor.copy() as PyBuffer),
+    typeNames: JSON.parse(typeNames),
   };
 }
 
-/** A tensor in Python's memory: its header, and its bytes' address and length unless it holds strings. */
-export type Lent = [header: Header, address?: number, length?: number];
+type Work<Rest extends unknown[]> = (delivery: Delivery, tensors: Value[], ...rest: Rest) => Promise<unknown>;
 
-/** Valid until Python next runs. */
-export function borrow([[type, dims, strings], address = 0, length = 0]: Lent): HostTensor {
-  return { type, dims, data: strings ?? python.heap.at(address, length) };
+/** Makes a function for Python's `Delivery` to start. The delivery ends when the work does. */
+export function delivering<Rest extends unknown[]>(work: Work<Rest>) {
+  return (ticket: Ticket, numbers: number, strings: string | undefined, ...rest: Rest): void => {
+    const delivery = new Delivery(ticket);
+    delivery.of(() => work(delivery, borrow(python.heap, python.typeNames, numbers, strings), ...rest));
+  };
 }
 
-export class Delivery {
-  private items?: (Handle | Header)[];
-  private addresses: number[] = [];
+class Delivery {
+  /** For each value, its handle or the address of its bytes. */
+  private places?: number[];
 
   constructor(private readonly ticket: Ticket) {}
 
-  /** Ends the delivery when the work does. */
   async of(work: () => Promise<unknown>): Promise<void> {
     try {
       await work();
@@ -55,33 +59,35 @@ export class Delivery {
   }
 
   expect(outputs: Preview[]): void {
-    this.makeRoom(outputs.map((output) => (output ? headerOf(output, output.strings) : newHandle())));
+    this.makeRoom(outputs.map((output) => output && headerOf(output, output.strings)));
   }
 
   land(index: number, offset: number, bytes: Bytes): void {
-    python.heap.at(this.addresses[index] + offset, bytes.length).set(bytes);
+    python.heap.at((this.places as number[])[index] + offset, bytes.length).set(bytes);
   }
 
   /** Takes over the tensors on the GPU, and copies the others. */
   deliver(values: Value[]): void {
-    const items = this.items ?? this.makeRoom(values.map(itemFor));
-    for (const [index, value] of values.entries()) {
-      if (value instanceof GpuTensor) register(items[index] as Handle, value);
+    const places =
+      this.places ??
+      this.makeRoom(values.map((value) => (value instanceof GpuTensor ? null : headerOf(value, value.data))));
+    values.forEach((value, index) => {
+      if (value instanceof GpuTensor) register(places[index], value);
       else if (!Array.isArray(value.data)) this.land(index, 0, value.data);
-    }
+    });
   }
 
-  private makeRoom(items: (Handle | Header)[]): (Handle | Header)[] {
-    this.addresses = JSON.parse(python.makeRoom(this.ticket, JSON.stringify(items)));
-    this.items = items;
-    return items;
+  private makeRoom(headers: (Header | null)[]): number[] {
+    const { heap } = python;
+    const address = python.makeRoom(this.ticket, JSON.stringify(headers));
+    this.places = headers.map((header, index) => {
+      const place = heap.word(address, index);
+      return header ? heap.word(place) : place;
+    });
+    return this.places;
   }
 }
 
 function headerOf({ type, dims }: Pick<HostTensor, "type" | "dims">, data?: HostTensor["data"]): Header {
   return Array.isArray(data) ? [type, dims, data] : [type, dims];
-}
-
-function itemFor(value: Value): Handle | Header {
-  return value instanceof GpuTensor ? newHandle() : headerOf(value, value.data);
 }

@@ -4,18 +4,27 @@ import type { PyBuffer } from "pyodide/ffi";
 import type { Bytes } from "../elements";
 
 export class Heap {
-  private memory = new ArrayBuffer(0);
+  private words = new Uint32Array(0);
 
   /** Any Python buffer will do: a view of it is a view into the whole wasm memory. */
   constructor(private readonly anchor: PyBuffer) {}
 
   /** Valid until Python next runs, since growing the memory detaches it. */
   at(address: number, length: number): Bytes {
-    if (this.memory.byteLength === 0) {
+    return new Uint8Array(this.attached().buffer, address, length);
+  }
+
+  /** The 32-bit word that lies `index` words after the address. */
+  word(address: number, index = 0): number {
+    return this.attached()[(address >>> 2) + index];
+  }
+
+  private attached(): Uint32Array<ArrayBuffer> {
+    if (this.words.length === 0) {
       const view = this.anchor.getBuffer("u8");
-      this.memory = view.data.buffer as ArrayBuffer;
+      this.words = new Uint32Array(view.data.buffer as ArrayBuffer);
       view.release();
     }
-    return new Uint8Array(this.memory, address, length);
+    return this.words;
   }
 }

@@ -3,16 +3,17 @@
 import type { PyProxy } from "pyodide/ffi";
 import { resources as liveResources } from "../accounts";
 import { acquireGpu } from "../device";
-import { copyOf } from "../elements";
+import { copyOf, type HostTensor } from "../elements";
 import { announce, offerProvider } from "../fallback";
 import type { Loading } from "../loading/loading";
 import { type Ask, probe } from "../probe";
+import type { Feeds } from "../program";
 import { Session } from "../session";
 import type { Stopped } from "../stopping";
 import { GpuTensor, type Value } from "../tensor";
 import { CachingModel } from "./caching";
-import { borrow, Delivery, type Lent, type Ticket } from "./delivery";
-import { freeAll, type Handle, newHandle, register, tensorOf } from "./handles";
+import { delivering } from "./delivery";
+import { freeHandle, type Handle, register, tensorOf } from "./handles";
 
 export { getFlag, setFlag, watchFlag } from "../env";
 export { resolveUrl } from "../fetch";
@@ -21,13 +22,11 @@ export { connect } from "./delivery";
 export * from "./loading";
 
 export function free(handles: string): void {
-  freeAll(JSON.parse(handles));
+  for (const handle of JSON.parse(handles)) freeHandle(handle);
 }
 
-export function share(handle: Handle): Handle {
-  const twin = newHandle();
+export function share(handle: Handle, twin: Handle): void {
   register(twin, tensorOf(handle).share());
-  return twin;
 }
 
 export function describe(handle: Handle): string {
@@ -40,20 +39,14 @@ export function providerOf(handle: Handle): string {
 }
 
 /** To the shared device, or to that of the tensor `beside`. */
-export function upload(ticket: Ticket, lent: string, beside?: Handle): void {
-  const delivery = new Delivery(ticket);
-  delivery.of(async () => {
-    const tensor = copyOf(borrow(JSON.parse(lent)));
-    delivery.deliver([
-      await GpuTensor.upload(beside === undefined ? await acquireGpu() : tensorOf(beside).gpu, tensor),
-    ]);
-  });
-}
+export const upload = delivering(async (delivery, [array, beside]) => {
+  const tensor = copyOf(array as HostTensor);
+  delivery.deliver([await GpuTensor.upload((beside as GpuTensor | undefined)?.gpu ?? (await acquireGpu()), tensor)]);
+});
 
-export function download(ticket: Ticket, handle: Handle): void {
-  const delivery = new Delivery(ticket);
-  delivery.of(() => tensorOf(handle).read((tensor) => delivery.deliver([tensor])));
-}
+export const download = delivering((delivery, [tensor]) =>
+  (tensor as GpuTensor).read((read) => delivery.deliver([read])),
+);
 
 export async function offer(providers: string, deviceId: number, device?: GPUDevice): Promise<string> {
   return JSON.stringify(await offerProvider(JSON.parse(providers), deviceId, device));
@@ -67,8 +60,10 @@ export function resources(): string {
   return JSON.stringify(liveResources());
 }
 
-function feedOf(item: Handle | Lent): Value {
-  return typeof item === "number" ? tensorOf(item) : borrow(item);
+function feedsOf(names: string[], tensors: Value[]): Feeds {
+  const feeds: Feeds = new Map();
+  for (let index = 0; index < names.length; index++) feeds.set(names[index], tensors[index]);
+  return feeds;
 }
 
 export async function createSession(server: PyProxy, gpuOutputs: string, loading: Loading) {
@@ -80,38 +75,25 @@ export async function createSession(server: PyProxy, gpuOutputs: string, loading
   let names: string[] = [];
   return {
     /** `onGpu` lists the outputs that this one run leaves there. */
-    run(ticket: Ticket, request: string, onGpu?: string, borrowed?: PyProxy): void {
-      const delivery = new Delivery(ticket);
+    run: delivering((delivery, tensors, newNames?: string, onGpu?: string, borrowed?: PyProxy) => {
+      if (newNames) [inputNames, names] = JSON.parse(newNames);
       const stopped = borrowed?.copy();
-      const finished = delivery.of(() => {
-        const [items, dropped, newNames]: [(Handle | Lent)[], Handle[], string[][] | null] = JSON.parse(request);
-        if (newNames) [inputNames, names] = newNames;
-        const feeds = new Map<string, Value>();
-        freeAll(dropped);
-        for (const [index, item] of items.entries()) {
-          feeds.set(inputNames[index], feedOf(item));
-        }
-        return session.run(feeds, {
-          names,
-          stayOnGpu: onGpu ? new Set<string>(JSON.parse(onGpu)) : preferred,
-          stopped: stopped as Stopped | undefined,
-          expect: (outputs) => delivery.expect(outputs),
-          land: (index, offset, bytes) => delivery.land(index, offset, bytes),
-          deliver: (outputs) => delivery.deliver(outputs),
-        });
+      const run = session.run(feedsOf(inputNames, tensors), {
+        names,
+        stayOnGpu: onGpu ? new Set<string>(JSON.parse(onGpu)) : preferred,
+        stopped: stopped as Stopped | undefined,
+        expect: (outputs) => delivery.expect(outputs),
+        land: (index, offset, bytes) => delivery.land(index, offset, bytes),
+        deliver: (outputs) => delivery.deliver(outputs),
       });
-      if (stopped) finished.then(() => stopped.destroy());
-    },
+      return stopped ? run.finally(() => stopped.destroy()) : run;
+    }),
     /** Delivers the outputs, and then the rest of the answer as a string of JSON. */
-    probe(ticket: Ticket, request: string): void {
-      const delivery = new Delivery(ticket);
-      delivery.of(async () => {
-        const [items, ask]: [[string, Handle | Lent][], Ask] = JSON.parse(request);
-        const feeds = new Map(items.map(([name, item]) => [name, feedOf(item)]));
-        const { outputs, records, ms } = await probe(session, feeds, preferred, ask);
-        delivery.deliver([...outputs, { type: "string", dims: [], data: [JSON.stringify([records, ms])] }]);
-      });
-    },
+    probe: delivering(async (delivery, tensors, request: string) => {
+      const [feedNames, ask]: [string[], Ask] = JSON.parse(request);
+      const { outputs, records, ms } = await probe(session, feedsOf(feedNames, tensors), preferred, ask);
+      delivery.deliver([...outputs, { type: "string", dims: [], data: [JSON.stringify([records, ms])] }]);
+    }),
     endTiming: () => JSON.stringify(session.endTiming()),
     counters: () => JSON.stringify(session.counters),
     release: () => void session.release(),

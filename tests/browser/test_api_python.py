@@ -59,6 +59,26 @@ def test_every_element_type_comes_back(python):
     assert [returned for _, returned in results] == [fed for fed, _ in results]
 
 
+def test_a_feed_may_be_a_view_into_other_memory(python):
+    assert python("""
+        session, whole = InferenceSession("api/affine.onnx"), np.arange(6, dtype="float32")
+        views = [whole[4:], np.frombuffer(b"." + whole.tobytes(), "float32", 2, 5), whole.view(np.recarray)[2:4]]
+        [session.run(["y"], {"x": x})[0] for x in views]
+    """) == [[9, 11], [3, 5], [5, 7]]
+
+
+def test_a_cancelled_wait_ends_quietly(python):
+    assert python("""
+        from pyodide.code import run_js
+        uncaught = run_js("(seen => (addEventListener('unhandledrejection', e => seen.push(`${e.reason}`)), seen))([])")
+        session = InferenceSession("api/affine.onnx")
+        run = session.arun(["y"], {"x": [1]})
+        run.send(None).cancel()  # as a task does, but surely before the run has ended
+        run.close()
+        await session.arun(["y"], {"x": [2]}), list(uncaught)
+    """) == [[[5]], []]
+
+
 def test_overlapping_runs_get_their_own_answers(python):
     assert python("""
         session, x, runs = InferenceSession("api/affine.onnx"), np.zeros(1, "float32"), []
@@ -115,6 +135,16 @@ def test_dropped_values_do_not_pile_up(python):
         counts[4], counts[-1]
     """)
     assert early == late
+
+
+def test_kept_values_are_not_mixed_up_with_later_ones(python):
+    assert python("""
+        options = SessionOptions()
+        options.preferred_output_location = "gpu-buffer"
+        session = InferenceSession("api/affine.onnx", options)
+        kept = [session.run(None, {"x": [x]})[0] for x in range(6)]  # each run drops its second output
+        [value.numpy()[0] for value in kept]
+    """) == [1, 3, 5, 7, 9, 11]
 
 
 def test_a_host_step_runs_in_the_middle(python):

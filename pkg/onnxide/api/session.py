@@ -1,8 +1,11 @@
 """`InferenceSession`, after onnxruntime's. On the GPU the glue runs the plans; on the CPU, numpy runs here."""
 
+import functools
 import json
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from onnxide.api.background import Callback, call_back
 from onnxide.api.binding import BoundRun, IOBinding, as_values
@@ -73,7 +76,8 @@ class InferenceSession(Inspection):
         self._inputs, self._outputs = server.model.inputs, server.model.outputs
         self._overridable = [info for info in server.model.feedable.values() if info not in self._inputs]
         self._output_names = dict.fromkeys(info.name for info in self._outputs)
-        self._plain_inputs = {info.name for info in self._inputs if not info.is_container}
+        self._all_outputs = list(self._output_names)
+        self._plain_inputs = {info.name: info.dtype for info in self._inputs if not info.is_container}
         self._containers = {info.name: info for info in self._outputs if info.is_container}
         self._gpu_outputs = frozenset(server.gpu_outputs)
         self._providers = [server.provider] + ["cpu"] * (self._gpu is not None and self._config.options.cpu_fallback)
@@ -202,15 +206,10 @@ class InferenceSession(Inspection):
                 return block(self._start_on_cpu(names, feeds, stopped))
             arrays = {name: OrtValue(feed).numpy() for name, feed in feeds.items()}
             outputs = complete(self._live().steps_on_cpu(arrays), stopped)
-            return self._wrap(names, [outputs[part] for part in self._parts(names)], on_gpu)
+            return self._put_together(names, [outputs[part] for part in self._parts(names)])
         if not can_block():
             raise cannot_block("use `await session.arun(...)`")
-        delivery = self._start_on_gpu(names, feeds, stopped, on_gpu)
-        # A warm run's values exist already, and are wrapped while the GPU fills them. Containers need their content.
-        early = delivery.values if delivery.values and not self._containers else None
-        wrapped = self._wrap(names, early, on_gpu) if early else []
-        values = delivery.wait()
-        return wrapped if values is early else self._wrap(names, values, on_gpu)
+        return self._put_together(names, self._start_on_gpu(names, feeds, stopped, on_gpu).wait())
 
     def _arun(
         self,
@@ -222,7 +221,7 @@ class InferenceSession(Inspection):
         names, feeds = self._check(output_names, input_feed)
         if self._gpu is None:
             return self._start_on_cpu(names, feeds, stopped)
-        return self._collect(names, self._start_on_gpu(names, feeds, stopped, on_gpu), on_gpu)
+        return self._collect(names, self._start_on_gpu(names, feeds, stopped, on_gpu))
 
     def _check(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
@@ -238,26 +237,31 @@ class InferenceSession(Inspection):
                     raise unknown("output", name, self._output_names)
         except TypeError:
             raise InvalidArgument(f"output_names must be a list of names, or None, not {output_names!r}") from None
+        plain = self._plain_inputs
         feeds: dict[str, Value] = {}
         for name, feed in input_feed.items():
-            if name in self._plain_inputs and type(feed) is OrtValue and type(content := feed.content) is GpuTensor:
+            if name in plain and type(feed) is OrtValue and type(content := feed.content) is GpuTensor:
                 feeds[name] = content  # a decoder has dozens
+            elif name in plain and type(feed) is np.ndarray:
+                feeds[name] = coerce(name, plain[name], feed)
             elif (info := model.feedable.get(name)) and info.is_container:
                 feeds |= take_apart(info, feed, _tensor)
             else:
                 feeds[name] = _tensor(name, info and info.dtype, feed)
-        return list(output_names or self._output_names), feeds
+        return list(output_names) if output_names else self._all_outputs, feeds
 
     def _start_on_gpu(
         self, names: list[str], feeds: dict[str, Value], stopped: Stopped | None, on_gpu: frozenset[str]
     ) -> Delivery:
         assert self._gpu is not None
+        parts = self._parts(names)
+        wrap = functools.partial(_wrap, parts, on_gpu) if on_gpu else None
         if stopped is None and on_gpu is self._gpu_outputs:
-            return self._gpu.start(feeds, self._parts(names))
-        return self._gpu.start(feeds, self._parts(names), json.dumps(list(on_gpu)), stopped)
+            return self._gpu.start(feeds, parts, wrap)
+        return self._gpu.start(feeds, parts, wrap, json.dumps(list(on_gpu)), stopped)
 
-    async def _collect(self, names: list[str], delivery: Delivery, on_gpu: frozenset[str]) -> list[Any]:
-        return self._wrap(names, await delivery, on_gpu)
+    async def _collect(self, names: list[str], delivery: Delivery) -> list[Any]:
+        return self._put_together(names, await delivery)
 
     def _start_on_cpu(
         self, names: list[str], feeds: Mapping[str, Value], stopped: Stopped | None
@@ -269,7 +273,7 @@ class InferenceSession(Inspection):
             arrays: dict[str, Array] = {}
             for name, feed in taken.items():
                 arrays[name] = (await feed)[0] if isinstance(feed, Delivery) else feed
-            return self._wrap(names, await server.run_on_cpu(arrays, self._parts(names), stopped), frozenset())
+            return self._put_together(names, await server.run_on_cpu(arrays, self._parts(names), stopped))
 
         return run()
 
@@ -279,18 +283,15 @@ class InferenceSession(Inspection):
             return names
         return [part for name in names for part in (part_names(containers[name]) if name in containers else [name])]
 
-    def _wrap(self, names: list[str], values: list[Any], on_gpu: frozenset[str]) -> list[Any]:
-        if not on_gpu and not self._containers:
-            return values
-        containers, rest = self._containers, iter(values)
-        return [
-            put_together(containers[name], rest)
-            if name in containers
-            else OrtValue(next(rest))
-            if name in on_gpu
-            else next(rest)
-            for name in names
-        ]
+    def _put_together(self, names: list[str], parts: list[Any]) -> list[Any]:
+        if not self._containers:
+            return parts
+        containers, rest = self._containers, iter(parts)
+        return [put_together(containers[name], rest) if name in containers else next(rest) for name in names]
+
+
+def _wrap(names: list[str], on_gpu: frozenset[str], values: list[Value]) -> list[Any]:
+    return [OrtValue(value) if name in on_gpu else value for name, value in zip(names, values, strict=True)]
 
 
 def _tensor(name: str, declared: DType | None, feed: Any) -> Value:

@@ -117,7 +117,7 @@ class OrtValue:
                 )
             content[...] = new
         elif isinstance(source.content, GpuTensor):
-            self._content = GpuTensor(glue().share(source.content.handle))  # what is on the GPU never changes
+            self._content = source.content.share()  # what is on the GPU never changes
         else:
             self._content = _upload(source.content, beside=content)
 

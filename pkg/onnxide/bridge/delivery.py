@@ -7,34 +7,48 @@ import asyncio
 import functools
 import itertools
 import json
-from collections.abc import Callable, Generator
+from array import array
+from collections.abc import Callable, Collection, Generator
 from typing import Any, Self
 
 from onnxide.bridge import wire
-from onnxide.bridge.handles import GpuTensor
+from onnxide.bridge.handles import GpuTensor, Value
+from onnxide.bridge.lending import DATA_FIELD, lend
 from onnxide.bridge.runtime import glue, our_error, pyodide_ffi
+from onnxide.ir.dtypes import BY_NAME
+
+Wrap = Callable[[list[Value]], list[Any]]
 
 # The glue writes to a delivery's arrays by address, so each is held until it ends, even if nobody waits any more.
 _unfinished: dict[int, "Delivery"] = {}
 _tickets = itertools.count()
+_parse_repeated = functools.lru_cache(64)(json.loads)
 
 
 class Delivery:
     """Work that has started. Await it, or call `wait`, for its values."""
 
-    __slots__ = ("_failure", "_wake", "ticket", "values")
+    __slots__ = ("_failure", "_places", "_values", "_wake", "_wrap", "ticket")
     # With `add_done_callback` and `result`, this makes it a future to asyncio, and so to `run_sync`.
     _asyncio_future_blocking = False
 
-    def __init__(self, start: Callable[..., None], *arguments: object) -> None:
-        """`start` is a function of the glue that takes a ticket first."""
+    def __init__(
+        self, start: Callable[..., None], tensors: Collection[Value], *arguments: object, wrap: Wrap | None = None
+    ) -> None:
+        """Calls a function of the glue with a ticket, the lent tensors and the arguments.
+
+        `wrap` is applied to the values while the GPU works, so it must keep them and not look at their content.
+        """
         _connect()
+        numbers, strings = lend(tensors)
         self.ticket = next(_tickets)
-        self.values: list[Any] = []
+        self._wrap = wrap
+        self._values: list[Any] = []
+        self._places: array[int] | None = None
         self._failure: str | None = None
         self._wake: Callable[[Self], object] | None = None
         _unfinished[self.ticket] = self
-        start(self.ticket, *arguments)
+        start(self.ticket, numbers.buffer_info()[0], strings, *arguments)
 
     def add_done_callback(self, wake: Callable[[Self], object]) -> None:
         if self.ticket in _unfinished:
@@ -51,27 +65,32 @@ class Delivery:
         return self._outcome()
 
     def __await__(self) -> Generator[Any, None, list[Any]]:
-        finished = asyncio.Event()
-        self.add_done_callback(lambda _: finished.set())
-        yield from finished.wait().__await__()
+        # The loop's `create_future` would add a callback, and each costs two turns of the event loop.
+        finished: asyncio.Future[None] = asyncio.Future()
+        self.add_done_callback(lambda _: None if finished.cancelled() else finished.set_result(None))
+        yield from finished
         return self._outcome()
 
     def _outcome(self) -> list[Any]:
         if self._failure:
             raise our_error(**json.loads(self._failure))
-        return self.values
+        return self._values
 
 
 @functools.cache
 def _connect() -> None:
-    glue().connect(_make_room, _finish, bytearray(1))
+    type_names = {dtype.code: name for name, dtype in BY_NAME.items()}
+    glue().connect(_make_room, _finish, bytearray(1), json.dumps(type_names))
 
 
-def _make_room(ticket: int, items: str) -> str:
-    """Makes the values, and gives the address of each array, for the glue to fill."""
-    values = [GpuTensor(item) if type(item) is int else wire.allocate(item) for item in json.loads(items)]
-    _unfinished[ticket].values = values
-    return str([0 if isinstance(value, GpuTensor) else wire.address(value) for value in values])
+def _make_room(ticket: int, layout: str) -> int:
+    """Makes a value for each header, or on the GPU for a null. Gives the address of their handles and data fields."""
+    headers = json.loads(layout) if '"string"' in layout else _parse_repeated(layout)  # keep nobody's strings
+    values = [wire.allocate(header) if header else GpuTensor() for header in headers]
+    delivery = _unfinished[ticket]
+    delivery._values = delivery._wrap(values) if delivery._wrap else values
+    delivery._places = array("I", [x.handle if type(x) is GpuTensor else id(x) + DATA_FIELD for x in values])
+    return delivery._places.buffer_info()[0]
 
 
 def _finish(ticket: int, failure: str | None = None) -> None:

@@ -1,24 +1,21 @@
-"""The glue's device and sessions. A decoder passes a hundred tensors a token, so a run is one call with one text."""
+"""The glue's device and sessions. A decoder passes a hundred tensors a token, so a run is one call."""
 
 import json
 from collections.abc import Iterable
 from typing import Any, Self, TypedDict
 
-from onnxide.bridge import wire
-from onnxide.bridge.delivery import Delivery
-from onnxide.bridge.handles import GpuTensor, Value, free_dropped, take_dropped
+from onnxide.bridge.delivery import Delivery, Wrap
+from onnxide.bridge.handles import GpuTensor, Value, free_dropped
 from onnxide.bridge.runtime import IN_BROWSER, glue, settle
 from onnxide.ir.dtypes import Array
 
-_encode = json.JSONEncoder(check_circular=False).encode
-
 
 def upload(array: Array, beside: GpuTensor | None = None) -> Delivery:
-    return Delivery(glue().upload, _encode(wire.lend(array)), beside and beside.handle)
+    return Delivery(glue().upload, [array, beside] if beside else [array])
 
 
 def download(tensor: GpuTensor) -> Delivery:
-    return Delivery(glue().download, tensor.handle)
+    return Delivery(glue().download, [tensor])
 
 
 class Offer(TypedDict):
@@ -62,18 +59,17 @@ class GpuSession:
     def __del__(self) -> None:
         self.release()
 
-    def start(self, feeds: dict[str, Value], output_names: list[str], *extras: object) -> Delivery:
+    def start(self, feeds: dict[str, Value], output_names: list[str], wrap: Wrap | None, *extras: object) -> Delivery:
         """The feeds must be C-contiguous, and may change as soon as this returns. `extras` go to the glue's `run`."""
-        items = [feed.handle if isinstance(feed, GpuTensor) else wire.lend(feed) for feed in feeds.values()]
         names = [list(feeds), output_names]
-        request = _encode([items, take_dropped(), None if names == self._names else names])
+        new_names = None if names == self._names else json.dumps(names)
+        delivery = Delivery(self._run, feeds.values(), new_names, *extras, wrap=wrap)
         self._names = names
-        return Delivery(self._run, request, *extras)
+        return delivery
 
     async def probe(self, feeds: dict[str, Value], ask: dict[str, Any]) -> tuple[list[Any], Any, float]:
         """Makes a run that an inquiry asks for. Gives its outputs, its steps' records and its milliseconds."""
-        items = [(name, x.handle if isinstance(x, GpuTensor) else wire.lend(x)) for name, x in feeds.items()]
-        *outputs, rest = await Delivery(self._session.probe, _encode([items, ask]))
+        *outputs, rest = await Delivery(self._session.probe, feeds.values(), json.dumps([list(feeds), ask]))
         records, ms = json.loads(rest.item())
         return outputs, records, ms
 

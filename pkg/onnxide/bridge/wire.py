@@ -26,32 +26,20 @@ def _bytes_of(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def _header(array: Array) -> Header:
-    name = of_array(array).name
-    if name != "string":
-        return [name, array.shape]
-    strings = array.reshape(-1).tolist()
+def strings_of(array: Array) -> list[str]:
+    strings: list[str] = array.reshape(-1).tolist()
     if not all(isinstance(string, str) for string in strings):
         raise InvalidArgument("an array of objects must hold only strings")
-    return [name, array.shape, strings]
-
-
-def address(array: Array) -> int:
-    start: int = array.__array_interface__["data"][0]
-    return start
+    return strings
 
 
 def pack(array: Array, buffers: list[Any]) -> Header:
     """Adds the array's bytes to `buffers`."""
-    header = _header(array)
-    if len(header) == 2:
-        buffers.append(_bytes_of(np.ascontiguousarray(array)))
-    return header
-
-
-def lend(array: Array) -> tuple[Header, int, int]:
-    """A C-contiguous array by its address, as a proxy for each would cost more than all the rest of a crossing."""
-    return _header(array), address(array), array.nbytes
+    name = of_array(array).name
+    if name == "string":
+        return [name, array.shape, strings_of(array)]
+    buffers.append(_bytes_of(np.ascontiguousarray(array)))
+    return [name, array.shape]
 
 
 def allocate(header: Header) -> Array:
