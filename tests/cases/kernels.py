@@ -108,6 +108,27 @@ def matmul():
     )
 
 
+def sibling_epilogues():
+    """The maps after merged products are merged as far as they are alike."""
+
+    def siblings(name, *maps, outputs=None):
+        nodes = [node("MatMul", f"x w{k}", f"h{k}") for k in range(3)]
+        nodes += [node("ReduceMax", "x", "late"), node("Exp", "b0", "e0"), node("Exp", "b1", "e1")]
+        nodes += [node(op, f"h{k} {other}", f"g{k}") for k, (op, other) in enumerate(map(str.split, maps))]
+        nodes += [*(node("Tanh", f"g{k}", f"t{k}") for k in range(3)), node("Concat", "t1 t0 t2", "y", axis=-1)]
+        const = {f"{kind}{k}": noise(*shape, 68, seed=k) / 4 for kind, *shape in (("w", 8), ("b",)) for k in range(3)}
+        feeds = [{"x": noise(2, n, 8), "column": noise(2, n, 1), "skip": noise(2, n, 68)} for n in (5, 1)]
+        return case(name, nodes, *feeds, const=const, outputs=outputs or "y")
+
+    yield siblings("biases", "Add b0", "Add b1", "Add b2").expect(max_dispatches=2)
+    yield siblings("one-column", "Mul column", "Mul column", "Mul column").expect(max_dispatches=2)
+    yield siblings("computed-biases", "Add e0", "Add e1", "Add b2")
+    yield siblings("different-maps", "Add b0", "Mul b1", "Add b2")
+    yield siblings("later-operand", "Mul late", "Mul late", "Mul late")
+    yield siblings("whole-operand", "Add skip", "Add skip", "Add skip")
+    yield siblings("outputs-between", "Add b0", "Add b1", "Add b2", outputs="y g1")
+
+
 def every_tile():
     """tests/test_compiler.py checks that these reach all tiles, some of them only at a real GPU's limits."""
     at_default_limits = """1x20x12 7x20x12 1x132x12 1x4100x12 7x132x12 7x520x12 1100x20x12 3x260x780 63x1030x70

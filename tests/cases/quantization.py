@@ -3,7 +3,7 @@
 import numpy as np
 from ml_dtypes import float8_e4m3fn, int4, uint4
 
-from tests.cases.build import INF, case, f16, f32, flags, i8, i32, i64, node, noise, one, u8
+from tests.cases.build import INF, NAN, case, f16, f32, flags, graph, i8, i32, i64, node, noise, one, u8, value
 from tests.cases.microsoft import codes, contrib, same_as
 
 
@@ -49,6 +49,64 @@ def dynamic():
     values = [noise(3, 37), abs(noise(1, 5)), -abs(noise(300, 9)), noise(2, 2) * 0, noise(5, 1200) * 1e6]
     yield case("any-range", nodes, *({"x": x} for x in values), exact=True).expect(max_compiles=1)
     yield case("scalar", nodes, {"x": f32(-2)}, exact=True)
+
+
+def tallied():
+    """The kernel that stores a tensor finds its range. Whole numbers keep sums, and so the codes, exact."""
+    quantise = node("DynamicQuantizeLinear", "h", "y scale zero")
+
+    def after(name, nodes, shapes, **const):
+        feeds = ({"x": np.round(noise(*shape) * 9)} for shape in shapes)
+        return case(name, [*nodes, quantise], *feeds, const=const, exact=True).expect(max_compiles=1)
+
+    for size in (24, 10, 7):
+        shapes, w = [(1, size), (0, size), (301, size), (5, size)], np.round(noise(size, size) * 3)
+        # They clear the range, store the tensor, and write the codes, and the scale with the zero point.
+        yield after(f"map-{size}", [node("Neg", "x", "h")], shapes).expect(max_dispatches=4)
+        yield after(f"product-{size}", [node("MatMul", "x w", "h")], shapes, w=w).expect(max_dispatches=4)
+        rows = [node("ReduceMax", "x axis", "top"), node("Sub", "x top", "h")]
+        yield after(f"rows-{size}", rows, shapes, axis=i64([1])).expect(max_dispatches=4)
+    yield after("one-thread", [node("ReduceSum", "x axis", "h")], [(1, 3, 2)], axis=i64([1]))
+    yield after("running-sum", [node("CumSum", "x axis", "h")], [(3, 300), (2, 1)], axis=i64(1))
+    shared = [node("Abs", "x", "a"), node("Flatten", "a", "h", axis=0), node("DynamicQuantizeLinear", "a", "b c d")]
+    yield after("two-views", shared, [(3, 5), (9, 40)])
+    many = [node("Mul", f"x k{n}", f"h{n}") for n in range(9)]
+    many += [node("DynamicQuantizeLinear", f"h{n}", f"y{n} scale{n} zero{n}") for n in range(9)]
+    yield case("many", many, {"x": noise(9, 9)}, const={f"k{n}": f32(n - 4) for n in range(9)}, exact=True)
+
+    # The range shrinks, so one that is left from the last turn would show.
+    turn = [node("Identity", "go", "again"), node("Mul", "state half", "h"), quantise]
+    turn.append(node("DequantizeLinear", "y scale zero", "next"))
+    body = graph(turn, "again next", [value("i", "int64", []), value("go", "bool", []), value("state", "float32")])
+    const = {"turns": i64(3), "yes": flags(True), "half": f32(0.5)}
+    yield case("in-a-loop", [node("Loop", "turns yes x", "last", body=body)], {"x": noise(9, 9)}, const=const)
+
+    # onnxruntime's answer for a NaN depends on where it lies.
+    extreme = [{"x": f32([[1, special, -3]] * 30)} for special in (NAN, -NAN, INF, -INF, 2)]
+    negated = node("Neg", "x", "h")
+    spread = [negated, node("Abs", "h", "size"), node("ReduceSum", "size", "scale", keepdims=0)]
+    is_finite = [node("IsNaN", "scale", "nan"), node("IsInf", "scale", "infinite")]
+    found = case("not-finite", [negated, quantise, *is_finite], *extreme, outputs="nan infinite")
+    yield found.expect(reference=case("", [*spread, *is_finite], *extreme).model)
+
+
+def dynamic_layer():
+    """Q, K and V as onnxruntime's quantiser writes them, with a scale for each column."""
+    nodes = [node("Relu", "x", "h"), node("DynamicQuantizeLinear", "h", "codes scale zero")]
+    const = {}
+    for k, columns in enumerate((12, 12, 8)):
+        const |= {f"w{k}": codes("int8", 37 + k, columns, bits=7)[:37], f"zero{k}": i8(noise(columns, seed=k) * 3)}
+        const |= {f"scales{k}": _scales(columns) * (k + 1), f"bias{k}": noise(columns, seed=k)}
+        nodes += [
+            node("MatMulInteger", f"codes w{k} zero zero{k}", f"sums{k}"),
+            node("Cast", f"sums{k}", f"real{k}", to=1),
+            node("Mul", f"scale scales{k}", f"step{k}"),
+            node("Mul", f"real{k} step{k}", f"scaled{k}"),
+            node("Add", f"scaled{k} bias{k}", f"y{k}"),
+        ]
+    nodes.append(node("Concat", "y2 y0 y1", "y", axis=-1))
+    feeds = [{"x": noise(2, n, 37)} for n in (1, 19)]
+    yield case("siblings", nodes, *feeds, const=const).expect(max_dispatches=5, max_compiles=1)
 
 
 def products():

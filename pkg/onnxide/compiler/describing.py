@@ -1,5 +1,6 @@
 """Writes out a group as a kernel description: members inlined, and every other tensor a load at a flat offset."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from onnxide.compiler.caches import Cache
@@ -54,9 +55,17 @@ class Describer:
             if first.reductions
             else self._pointwise(groups)
         )
-        return Launch(
-            kernel, tuple(self._reads), tuple(group.root.id for group in groups), tuple(sorted(self._members))
-        )
+        writes = tuple(group.root.id for group in groups)
+        if first.tally:
+            kernel, writes = replace(kernel, tallies=True), (*writes, first.tally.id)
+            self._members.add(first.tally.id)
+        return Launch(kernel, tuple(self._reads), writes, tuple(sorted(self._members)))
+
+    def clear(self, tensors: list[Tensor]) -> Launch:
+        """Fills tensors of one size with zeros."""
+        ids, count = tuple(x.id for x in tensors), tensors[0].size
+        stores = tuple(Store(x.dtype, dims.variable("element", count), scalar.const(0, x.dtype)) for x in tensors)
+        return Launch(kernels.Pointwise((), stores, count), (), ids, ids)
 
     def scatter(self, group: Group) -> list[Launch]:
         """One launch copies the base, and the next updates it."""

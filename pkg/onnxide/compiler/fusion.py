@@ -46,6 +46,7 @@ class Group:
     paired: bool = False
     row: Row | None = None
     reductions: list[Tensor] = field(default_factory=list)
+    tally: Tensor | None = None  # of the root
 
 
 class Use(NamedTuple):
@@ -98,9 +99,11 @@ def fuse(graph: Graph, exposed: set[int], on_host: set[int], limits: Limits, ena
     tensors = graph.in_order(x.id for x in graph.live())
     for x in tensors:
         fusion.measure(x)
+    tallies = {x.inputs[0]: x for x in tensors if x.kind == "tally"}
     for x in reversed(tensors):
-        if x.kind in COMPUTED and x.id not in on_host and (x.id in exposed or x.id in fusion.uses):
-            fusion.place(x, x.id in exposed)
+        stored = x.id in exposed or x.id in tallies
+        if x.kind in COMPUTED and x.id not in on_host and (stored or x.id in fusion.uses):
+            fusion.place(x, stored, tallies.get(x.id))
     return fusion.groups
 
 
@@ -123,16 +126,16 @@ class _Fusion:
         follows = next((self._traits[k].follows for k in whole if self._traits[k].follows), None)
         self._traits[x.id] = Traits(cost, min(cost + before + CHEAP * (cost > 0 and len(whole) > 1), DEEPEST), follows)
 
-    def place(self, x: Tensor, exposed: bool) -> None:
+    def place(self, x: Tensor, stored: bool, tally: Tensor | None) -> None:
         uses = self.uses.pop(x.id, {})
-        if not exposed and all(self._fits(group, x) for group in uses) and self._joins(x, uses):
+        if not stored and all(self._fits(group, x) for group in uses) and self._joins(x, uses):
             for group, each in uses.items():
                 group.reads.discard(x.id)
                 group.members.add(x.id)
                 self._expand(group, x, list(each.values()))
             return
         shape = self._graph.tensors[x.inputs[0]].shape if x.kind == "append" else x.shape
-        group = self.groups[x.id] = Group(x, shape, {x.id})
+        group = self.groups[x.id] = Group(x, shape, {x.id}, tally=tally)
         use = Use(dims.axes(shape), False, 0)
         if x.kind in TEMPLATES:
             group.template, group.order = x, tuple(range(x.rank))
@@ -143,7 +146,11 @@ class _Fusion:
         self._expand(group, x, [use])
 
     def _fits(self, group: Group, x: Tensor) -> bool:
-        return len(group.reads.union(x.inputs)) <= self._bindings  # `x` leaves the reads, and the root needs a binding
+        """`x` leaves the reads, and the root needs a binding. A map that could as well end a product's kernel leaves
+        one to spare, or else what computes its other operand might need a dispatch."""
+        follows = self._traits[x.id].follows
+        spare = bool(group.row and len(x.inputs) > 1 and follows and follows.kind in TEMPLATES)
+        return len(group.reads.union(x.inputs)) + bool(group.tally) + spare <= self._bindings
 
     def _joins(self, x: Tensor, uses: dict[Group, dict[Shape, Use]]) -> bool:
         """Whether `x` is computed inside all the groups that read it. If so, they are made ready for it."""

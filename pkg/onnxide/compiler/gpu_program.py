@@ -24,6 +24,7 @@ from onnxide.compiler.plan import Json, PlanWriter
 from onnxide.compiler.pruning import prune
 from onnxide.compiler.schedule import Schedule, schedule
 from onnxide.compiler.sibling_products import merge_sibling_products
+from onnxide.compiler.tallies import tally_reaches
 from onnxide.errors import Unsupported
 from onnxide.ir import poly
 from onnxide.ir.dtypes import Array
@@ -51,6 +52,8 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
         if options.fuse:
             recover_attention(graph, forced)
             merge_sibling_products(graph, forced, limits)
+        if options.fuse and computes:
+            tally_reaches(graph, forced)
         if not computes:
             rewrite_as_gathers(graph, forced)
         split_long_rows(graph, forced)

@@ -36,7 +36,10 @@ def schedule(
     readers, blocks = count_readers(graph), dict[int, list[Item]]()
 
     def visit(number: int) -> None:
-        items = blocks[number] = []
+        tallies = [graph.tensors[k] for k in graph.blocks[number] if graph.tensors[k].kind == "tally"]
+        items = blocks[number] = [
+            describer.clear(tallies[first : first + bindings]) for first in range(0, len(tallies), bindings or 1)
+        ]
         launching: list[Group] = []
         hosted: list[Tensor] = []
 
@@ -74,7 +77,9 @@ def schedule(
 def _can_share(launching: list[Group], group: Group, bindings: int) -> bool:
     """Independent pointwise groups over one shape, such as the appends of keys and values, take one dispatch."""
     together = [*launching, group]
-    if not launching or any(each.template or each.reductions or each.shape != group.shape for each in together):
+    if not launching or any(each.template or each.reductions or each.tally for each in together):
+        return False
+    if any(each.shape != group.shape for each in launching):
         return False
     reads = {k for each in together for k in each.reads}
     return not any(each.root.id in reads for each in launching) and len(reads) + len(together) <= bindings

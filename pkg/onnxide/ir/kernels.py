@@ -3,7 +3,7 @@
 In their expressions a load names a buffer by its position in `reads`, and has a flat offset as its index.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from onnxide.ir import dims, scalar
@@ -51,6 +51,8 @@ def accumulated(number: int, dtype: DType) -> Expr:
 class Kernel:
     reads: tuple[DType, ...]
     stores: tuple[Store, ...]  # one for each buffer written
+    # It has one store, and raises a further buffer to the `reach` of what it stores.
+    tallies: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import STRING
 from onnxide.ir.graph import Tensor, current
-from onnxide.ir.pointwise import combine, elementwise, from_elements, indices, operand
+from onnxide.ir.pointwise import combine, elementwise, from_elements, generate, indices, operand
 from onnxide.ir.poly import Shape
 from onnxide.ir.scalar import Expr
 from onnxide.ir.views import axes_of, axis_of, move_axis, reshape
@@ -21,6 +21,10 @@ class Reduction(NamedTuple):
 class Softmax(NamedTuple):
     scores: int
     axis: int
+
+
+class Reach(NamedTuple):
+    source: int
 
 
 def reduce(op: str, x: Tensor, axes: Iterable[int], keepdims: bool = True) -> Tensor:
@@ -68,6 +72,15 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     weights = elementwise(lambda value, top: scalar.exp(value - top), x, reduce("max", x, [axis]))
     result = combine("div", weights, reduce("add", weights, [axis]))
     result.idiom = Softmax(x.id, axis)
+    return result
+
+
+def reach(x: Tensor) -> Tensor:
+    """How far a float32 tensor reaches above zero and below it. If it holds a NaN, at least one of the two is NaN."""
+    signed = generate((2, *x.shape), lambda i: scalar.select(scalar.less(i[0], 1), x[i[1:]], -x[i[1:]]), x.dtype)
+    extremes = reduce("max", signed, range(1, signed.rank), keepdims=False)  # both in one kernel
+    result = elementwise(lambda extreme: scalar.maximum(extreme, 0), extremes)
+    result.idiom = Reach(x.id)
     return result
 
 

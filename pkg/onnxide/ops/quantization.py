@@ -10,7 +10,7 @@ from onnxide.ir.graph import Tensor
 from onnxide.ir.guards import decide, is_late
 from onnxide.ir.pointwise import generate
 from onnxide.ir.poly import Shape
-from onnxide.ir.reductions import reduce
+from onnxide.ir.reductions import reach
 from onnxide.ir.scalar import Expr, exact_quotient
 from onnxide.ir.views import axis_of, refit, replaced, reshape
 from onnxide.ops.registry import MICROSOFT, operator
@@ -113,9 +113,8 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
     """To uint8, over a range that holds zero and every element."""
     if x.dtype is not FLOAT32:
         raise InvalidModel(f"its input must be float32, not {x}")
-    signed = generate((2, *x.shape), lambda i: scalar.select(scalar.less(i[0], 1), x[i[1:]], -x[i[1:]]), x.dtype)
-    extremes = reduce("max", signed, range(1, signed.rank), keepdims=False)  # both in one kernel
-    above, below = (scalar.maximum(extremes[k], 0) for k in (0, 1))
+    extremes = reach(x)
+    above, below = extremes[0], extremes[1]
     step = scalar.select(scalar.equal(above + below, 0), 1, exact_quotient(above + below, 255))
     scale = generate((), lambda _: step, FLOAT32)
     zero = generate((), lambda _: nearest_code(exact_quotient(below, step), 0, UINT8), UINT8)

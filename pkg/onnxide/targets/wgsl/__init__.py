@@ -1,9 +1,11 @@
 """WebGPU's compute shaders, written from kernel descriptions."""
 
+from dataclasses import replace
+
 from onnxide.ir import kernels
 from onnxide.ir.poly import Dim
 from onnxide.targets.variant import Variant
-from onnxide.targets.wgsl import attention, matmul, pointwise, rows, scan, scatter
+from onnxide.targets.wgsl import attention, matmul, pointwise, rows, scan, scatter, tally
 from onnxide.targets.wgsl.shader import Shader
 
 __all__ = ["Variant", "emit"]
@@ -12,6 +14,8 @@ __all__ = ["Variant", "emit"]
 def emit(kernel: kernels.Kernel, limits: kernels.Limits, uniforms: dict[Dim, int]) -> list[Variant]:
     """The kernel's variants, of which the first whose condition holds is run. New uniforms are added to `uniforms`."""
     shader = Shader(kernel, uniforms)
+    if kernel.tallies:
+        limits = replace(limits, workgroup_bytes=limits.workgroup_bytes - tally.WORKGROUP_BYTES)
     match kernel:
         case kernels.Pointwise():
             return pointwise.emit(kernel, shader)

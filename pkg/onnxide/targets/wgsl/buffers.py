@@ -62,7 +62,9 @@ def _unpacked(dtype: DType, width: int) -> str:
     return vector(dtype.wide, [f"{field} != 0u" if dtype is BOOL else f"i32({field})" for field in fields])
 
 
-def declare_output(number: int, binding: int, dtype: DType, width: int | None, atomic: bool) -> list[str]:
+def declare_output(
+    number: int, binding: int, dtype: DType, width: int | None, atomic: bool, tallies: bool
+) -> list[str]:
     """A narrow type is written as its bits. Threads that share a word change only their own part of it.
     With no width, the kernel addresses the buffer itself."""
     declaration = f"@group(0) @binding({binding}) var<storage, read_write> output{number}"
@@ -71,7 +73,7 @@ def declare_output(number: int, binding: int, dtype: DType, width: int | None, a
     unit, count = _units(dtype, width)
     name, bits, shared = f"output{number}", 8 * dtype.itemsize, width * dtype.itemsize < 4
     if dtype.itemsize >= 4:
-        body = f"{name}[i] = value;"
+        body = f"{name}[i] = value;" + " tally(value);" * tallies
     else:
         fields = [
             f"(({'value' if width == 1 else f'value[{n}]'} & {2**bits - 1}u) << {n * bits % 32}u)" for n in range(width)

@@ -11,7 +11,7 @@ from onnxide.ir.dtypes import DType
 from onnxide.ir.kernels import Kernel, Template, accumulated, vector_width
 from onnxide.ir.poly import Dim
 from onnxide.ir.scalar import Expr
-from onnxide.targets.wgsl import buffers, library
+from onnxide.targets.wgsl import buffers, library, tally
 from onnxide.targets.wgsl.body import Body, Usage
 from onnxide.targets.wgsl.buffers import type_name
 
@@ -54,14 +54,24 @@ class Shader:
             head += buffers.declare_input(number, 1 + number, dtype, usage.reads.get(number, set()))
         for number, store in enumerate(kernel.stores):
             head += buffers.declare_output(
-                number, 1 + len(kernel.reads) + number, store.dtype, usage.writes.get(number), usage.atomic
+                number,
+                1 + len(kernel.reads) + number,
+                store.dtype,
+                usage.writes.get(number),
+                usage.atomic,
+                kernel.tallies,
             )
+        functions, lines = self._functions, main.lines
+        if kernel.tallies:
+            head += tally.declarations(2 + len(kernel.reads), usage.writes[0])
+            functions = [*functions, "\n".join(["fn work(id: vec3u, thread: u32) {", *lines, "}"])]
+            lines = tally.around("work(id, thread)", threads)
         entry = f"@compute @workgroup_size({threads})\nfn main({_BUILTINS}) {{"
         text = "\n\n".join(
             [
                 "\n".join([*head, *(f"var<workgroup> {each};" for each in shared)]),
-                *self._functions,
-                "\n".join([entry, *main.lines, "}"]),
+                *functions,
+                "\n".join([entry, *lines, "}"]),
             ]
         )
         return "\n\n".join([text, *library.called_by(text)]) + "\n"
