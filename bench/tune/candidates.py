@@ -21,6 +21,7 @@ from onnxide.targets.wgsl.tiles import TILES, Tile, nanoseconds
 
 _PLANES = ((1, 2), (1, 4), (1, 8), (1, 16), (1, 32), (2, 8), (4, 4), (4, 8), (8, 4), (8, 8), (16, 8), (8, 16), (16, 16))
 _BLOCKS = ((1, 1), (2, 1), (4, 1), (8, 1), (4, 2), (5, 2), (6, 2), (7, 2), (8, 2), (4, 3), (6, 3))
+_ATTENTION_PLANES = ((2, 32), (4, 32), (8, 32), *((down, 16) for down in (4, 6, 8, 10, 16)), (8, 8), (12, 8), (16, 8))
 # For each block of results that a thread may hold, the cost model's so many best tiles are timed, beside those in use.
 _PER_BLOCK = 2
 
@@ -47,18 +48,14 @@ def _product_tiles(kernel: kernels.Product, limits: kernels.Limits) -> list[Tile
 
 def _attention_tiles(kernel: kernels.Attention, limits: kernels.Limits) -> Iterator[attention_tiles.Tile]:
     depth, width = (dims.typical(size) // 4 for size in (kernel.depth, kernel.columns))
-    shapes = (
-        [(1, 64), (1, 128), (1, 256)]
-        if kernel.rows == 1
-        else [(2, 32), (4, 16), (4, 32), (6, 16), (8, 8), (10, 16), (12, 8), (8, 16), (8, 32), (16, 8), (16, 16)]
-    )
-    for shape, queries, keys, staged in itertools.product(shapes, (1, 4), (1, 2, 4), (False, True)):
+    shapes = [(1, 64), (1, 128), (1, 256)] if kernel.rows == 1 else _ATTENTION_PLANES
+    for shape, queries, keys, staged in itertools.product(shapes, (1, 4, 8), (1, 2, 4), (False, True)):
         tile = attention_tiles.Tile(*shape, queries, keys, staged)
         fits = attention_tiles.Cover(tile, depth, width).bytes <= limits.workgroup_bytes
         sensible = tile.queries <= dims.typical(kernel.rows) and (
             keys == 1 or tile.keys <= 2 * dims.typical(kernel.keys)
         )
-        worthwhile = dims.typical(kernel.rows) <= 16 or (queries == 4 and keys > 1)
+        worthwhile = dims.typical(kernel.rows) <= 16 or (queries > 1 and keys > 1) or tile.queries == 8
         if fits and sensible and worthwhile and (staged or kernel.rows == 1):
             yield tile
 

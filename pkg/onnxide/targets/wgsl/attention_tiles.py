@@ -6,6 +6,9 @@ from onnxide.ir import dims
 from onnxide.ir.kernels import Attention, Limits
 from onnxide.ir.poly import Dim
 
+# WebGPU counts each array's size rounded up to 16.
+ALIGNMENT_BYTES = 24
+
 
 class Tile(NamedTuple):
     """A workgroup is `down` x `across` threads."""
@@ -27,6 +30,28 @@ class Tile(NamedTuple):
     @property
     def threads(self) -> int:
         return self.down * self.across
+
+    @property
+    def group_size(self) -> int:
+        return min(self.queries_each, 4)
+
+    @property
+    def groups_each(self) -> int:
+        return self.queries_each // self.group_size
+
+    @property
+    def lines(self) -> int:
+        """Workgroup memory has one for each group of queries."""
+        return self.down * self.groups_each
+
+    @property
+    def gatherers(self) -> int:
+        """The threads that take the first of two steps in combining a value across a wide team."""
+        return 8 if self.across > 16 else 0
+
+    @property
+    def partial_stride(self) -> int:
+        return self.across + self.gatherers + 1
 
     def __str__(self) -> str:
         return f"{self.queries}x{self.keys} by {self.queries_each}x{self.keys_each}" + " staged" * self.staged
@@ -54,9 +79,14 @@ class Cover(NamedTuple):
         return max(staged, self.tile.threads * self.tile.queries_each if self.splits > 1 else 1)
 
     @property
+    def query_stride(self) -> int:
+        return self.tile.group_size * self.depth + 1
+
+    @property
     def bytes(self) -> int:
         tile = self.tile
-        return 16 * (self.stage + tile.queries * (self.depth + 1)) + 4 * tile.queries * (tile.keys + tile.across + 2)
+        vectors = self.stage + tile.lines * self.query_stride
+        return 16 * vectors + 4 * tile.queries * (tile.keys + 1 + tile.partial_stride) + ALIGNMENT_BYTES
 
 
 def tiles_for(kernel: Attention, depth: int, width: int, limits: Limits) -> list[tuple[Dim, Tile]]:
