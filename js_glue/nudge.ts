@@ -2,8 +2,8 @@
 // gets a command, and Firefox at a submit. An empty error scope is a cheap command, and its answer times the next, so
 // nudges cannot pile up. They keep a core busy, so they go on only around the moment that the result is expected.
 
-/** An empty submit costs the driver as much as any other. */
-const SUBMIT_MS = 1;
+/** An empty submit costs the driver as much as any other, so Chromium, which alone has `userAgentData`, gets none. */
+const SUBMIT_MS = "userAgentData" in (globalThis.navigator ?? {}) ? Number.POSITIVE_INFINITY : 1;
 /** How late a timer may fire; also the pace of nudges outside the eager time. */
 const TIMER_MS = 4;
 const MAX_EAGER_MS = 30;
@@ -34,12 +34,10 @@ export function startNudging(device: GPUDevice, expectedMs: number, earliestMs =
       device.queue.submit([]);
       lastSubmit = now;
     }
-    if (now < eagerFrom) setTimeout(nudge, Math.min(eagerFrom - now, TIMER_MS));
-    else if (now >= eagerUntil) setTimeout(nudge, TIMER_MS);
-    else {
-      device.pushErrorScope("internal");
-      device.popErrorScope().then(nudge, () => {});
-    }
+    device.pushErrorScope("internal");
+    const answered = device.popErrorScope();
+    const pause = now < eagerFrom ? Math.min(eagerFrom - now, TIMER_MS) : now < eagerUntil ? 0 : TIMER_MS;
+    answered.then(pause > 0 ? () => setTimeout(nudge, pause) : nudge, () => {});
   };
   nextTask(nudge);
   return () => {

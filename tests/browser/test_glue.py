@@ -330,10 +330,10 @@ def test_nudging_stops_with_the_read_back(js):
         const device = await (await navigator.gpu.requestAdapter()).requestDevice();
         const pause = () => new Promise((resolve) => setTimeout(resolve, 30));
         const stop = startNudging(device, 0);
-        const during = await calls(GPUQueue, "submit", async () => {
-            const { submit } = GPUQueue.prototype;
-            await new Promise((done) => { device.queue.submit = (...args) => done(submit.apply(device.queue, args)); });
-            delete device.queue.submit;
+        const during = await calls(GPUDevice, "popErrorScope", async () => {
+            const { popErrorScope } = GPUDevice.prototype;
+            await new Promise((done) => { device.popErrorScope = () => popErrorScope.call(device).then(done); });
+            delete device.popErrorScope;
         });
         stop();
         return [during, (await calls(GPUQueue, "submit", pause)) + (await calls(GPUDevice, "pushErrorScope", pause))];
