@@ -7,7 +7,7 @@ import { type Bytes, roundUp } from "./elements";
 import type { Block } from "./pool";
 
 const PIECE_BYTES = 2 ** 20;
-const LANES = 6;
+const LANES = 16;
 
 /** Must copy the bytes before it returns. */
 export type Land = (offset: number, bytes: Bytes) => void;
@@ -41,8 +41,11 @@ export class Pieces {
     while (this.lanes.length < Math.min(LANES, pieces.length)) {
       this.lanes.push(this.gpu.pool.take(PIECE_BYTES, "staging"));
     }
-    const waiting = pieces.values();
-    await Promise.all(this.lanes.map(({ buffer }) => this.carry(waiting, buffer)));
+    // A submit costs more than a piece's copy, so the first piece of every lane goes in one.
+    const waiting = pieces.splice(this.lanes.length).values();
+    for (const [lane, { from }] of pieces.entries()) this.gpu.commands.copy(from, this.lanes[lane].buffer);
+    this.gpu.commands.flush();
+    await Promise.all(pieces.map((piece, lane) => this.carry(piece, waiting, this.lanes[lane].buffer)));
   }
 
   /** Nothing lands after this. */
@@ -50,16 +53,22 @@ export class Pieces {
     for (const lane of this.lanes.splice(0)) lane.unmapAndRelease();
   }
 
-  private async carry(waiting: Iterable<Piece>, buffer: GPUBuffer): Promise<void> {
-    for (const { from, land } of waiting) {
-      const size = roundUp(from.runBytes, 4);
-      this.gpu.commands.copy(from, buffer);
-      this.gpu.commands.flush();
-      await buffer.mapAsync(GPUMapMode.READ, 0, size);
+  private async carry(first: Piece, waiting: Iterable<Piece>, buffer: GPUBuffer): Promise<void> {
+    await this.receive(first, buffer);
+    for (const piece of waiting) {
       if (this.lanes.length === 0) return;
-      this.firstArrival ??= performance.now();
-      land(new Uint8Array(buffer.getMappedRange(0, size), 0, from.runBytes));
-      buffer.unmap();
+      this.gpu.commands.copy(piece.from, buffer);
+      this.gpu.commands.flush();
+      await this.receive(piece, buffer);
     }
+  }
+
+  private async receive({ from, land }: Piece, buffer: GPUBuffer): Promise<void> {
+    const size = roundUp(from.runBytes, 4);
+    await buffer.mapAsync(GPUMapMode.READ, 0, size);
+    if (this.lanes.length === 0) return;
+    this.firstArrival ??= performance.now();
+    land(new Uint8Array(buffer.getMappedRange(0, size), 0, from.runBytes));
+    buffer.unmap();
   }
 }

@@ -15,7 +15,7 @@ const MAP_MODE_WRITE = 0x2;
 const PURPOSES = {
   storage: { usage: STORAGE | COPY_SRC | COPY_DST, bufferClass: "storage", held: 0 },
   uniform: { usage: UNIFORM | COPY_DST, bufferClass: "uniform", held: 0 },
-  staging: { usage: MAP_READ | COPY_DST, bufferClass: "default", held: 8 },
+  staging: { usage: MAP_READ | COPY_DST, bufferClass: "default", held: 20 },
   /** Always mapped when taken. */
   upload: { usage: MAP_WRITE | COPY_SRC, bufferClass: "default", held: 64 },
   queries: { usage: QUERY_RESOLVE | COPY_SRC, bufferClass: "queryResolve", held: 0 },
@@ -26,10 +26,10 @@ const MAX_POOLED_BYTES = 256 * 2 ** 20;
 const MAX_PER_BUCKET = 128;
 const POISON_BYTES = 2 ** 20;
 
-/** Powers of two; from 1 MiB, where doubling wastes too much, quarters between them. */
+/** Powers of two; from 256 KiB, where doubling wastes too much, quarters between them. */
 function sizeClass(bytes: number): number {
   const power = 2 ** Math.ceil(Math.log2(Math.max(bytes, 256)));
-  return power <= 2 ** 20 ? power : roundUp(bytes, power / 8);
+  return power <= 2 ** 18 ? power : roundUp(bytes, power / 8);
 }
 
 /** Whole buffers are bound, so none may be larger than a binding. */

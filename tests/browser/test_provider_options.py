@@ -97,20 +97,20 @@ def test_query_cache_modes(spied, mode, created, destroyed):
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [
-        ("disabled", [[[256] * 10, 2], [[256] * 2, 2]]),
-        ("lazyRelease", [[[256] * 10, 0], [[256] * 2, 2]]),
-        ("simple", [[[16] * 10, 0], [[], 0]]),
-        ("bucket", [[[256] * 10, 0], [[], 0]]),
+        ("disabled", [[[256] * 22, 2], [[256] * 2, 2]]),
+        ("lazyRelease", [[[256] * 22, 0], [[256] * 2, 2]]),
+        ("simple", [[[16] * 22, 0], [[], 0]]),
+        ("bucket", [[[256] * 22, 0], [[], 0]]),
     ],
 )
 def test_default_cache_modes(spied, mode, expected):
-    """Twice reads ten tensors at once, which is two more than a session holds buffers for."""
+    """Twice reads 22 tensors at once, which is two more than a session holds buffers for."""
     script = """
         const options = { preferredOutputLocation: "gpu-buffer" };
         return using(open("two_kernels", { defaultBufferCacheMode: argument.mode }, options), async (session) => {
             const outputs = [];
-            for (let run = 0; run < 20; run++) outputs.push((await session.run({ x: ones(2) })).y);
-            const read = () => Promise.all(outputs.splice(0, 10).map((tensor) => tensor.getData(true)));
+            for (let run = 0; run < 44; run++) outputs.push((await session.run({ x: ones(2) })).y);
+            const read = () => Promise.all(outputs.splice(0, 22).map((tensor) => tensor.getData(true)));
             return [await traffic(read), await traffic(read)];
         });
     """
