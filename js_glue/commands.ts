@@ -1,7 +1,8 @@
 // The one command stream of a device. Whoever records flushes before awaiting, so sessions can share it.
 
 import { type Bytes, roundUp } from "./elements";
-import { GRID_WIDTH } from "./plan";
+import type { Lookahead } from "./lookahead";
+import { type Launch, Pass, type Timing } from "./pass";
 import type { Scopes } from "./scopes";
 
 /** The GPU starts on a short first batch while the rest is being recorded. */
@@ -21,10 +22,13 @@ export function denseRegion(buffer: GPUBuffer, bytes: number, offset = 0): Regio
   return { buffer, offset, runs: 1, runBytes: bytes, stride: bytes };
 }
 
-/** What has been recorded on a device, and not yet submitted. */
+/** What has been recorded on a device, and not yet submitted, in this order. */
 export class Stream {
+  finished: GPUCommandBuffer[] = [];
   encoder?: GPUCommandEncoder;
-  pass?: GPUComputePassEncoder;
+  pass?: Pass;
+  /** That of the session whose pass it is. */
+  lookahead?: Lookahead;
   batchLeft = FIRST_BATCH;
   afterSubmit?: (() => void)[];
 }
@@ -35,10 +39,12 @@ export class Commands {
     private readonly device: GPUDevice,
     private readonly stream: Stream,
     private readonly scopes: Scopes,
+    readonly lookahead?: Lookahead,
   ) {}
 
   get isRecording(): boolean {
-    return this.stream.encoder !== undefined;
+    const { finished, encoder, pass } = this.stream;
+    return finished.length > 0 || encoder !== undefined || pass !== undefined;
   }
 
   get isInPass(): boolean {
@@ -47,31 +53,20 @@ export class Commands {
 
   /** The encoder, outside any pass. */
   encoder(): GPUCommandEncoder {
-    this.stream.pass?.end();
-    this.stream.pass = undefined;
+    this.endPass();
     this.stream.encoder ??= this.device.createCommandEncoder();
     return this.stream.encoder;
   }
 
-  dispatch(
-    pipeline: GPUComputePipeline,
-    bindings: GPUBindGroup,
-    workgroups: number,
-    timing?: { timestampWrites: GPUComputePassTimestampWrites; repeats: number },
-    debugGroup?: string,
-  ): void {
-    if (!this.stream.pass || timing) this.stream.pass = this.encoder().beginComputePass(timing);
-    const { pass } = this.stream;
-    if (debugGroup) pass.pushDebugGroup(debugGroup);
-    pass.setPipeline(pipeline);
-    pass.setBindGroup(0, bindings);
-    for (let left = timing ? timing.repeats : 1; left > 0; left--) {
-      pass.dispatchWorkgroups(Math.min(workgroups, GRID_WIDTH), Math.ceil(workgroups / GRID_WIDTH));
-    }
-    if (debugGroup) pass.popDebugGroup();
-    if (--this.stream.batchLeft === 0) {
+  dispatch(launch: Launch, timing?: Timing): void {
+    const { stream } = this;
+    if (timing) this.endPass();
+    stream.pass ??= new Pass(timing);
+    stream.lookahead = this.lookahead;
+    stream.pass.launches.push(launch);
+    if (--stream.batchLeft === 0) {
       this.flush();
-      this.stream.batchLeft = BATCH;
+      stream.batchLeft = BATCH;
     }
   }
 
@@ -100,9 +95,10 @@ export class Commands {
   }
 
   flush(): void {
-    if (!this.stream.encoder) return;
-    this.device.queue.submit([this.encoder().finish()]);
-    this.stream.encoder = undefined;
+    if (!this.isRecording) return;
+    this.endPass();
+    this.endEncoder();
+    this.device.queue.submit(this.stream.finished.splice(0));
     const actions = this.stream.afterSubmit;
     this.stream.afterSubmit = undefined;
     if (actions) for (const action of actions) action();
@@ -131,6 +127,23 @@ export class Commands {
 
   drive(work: Work): Promise<void> {
     return this.scopes.drive(work);
+  }
+
+  private endPass(): void {
+    const { pass, lookahead, finished } = this.stream;
+    if (!pass) return;
+    this.stream.pass = this.stream.lookahead = undefined;
+    const encoded = lookahead?.take(pass);
+    if (encoded) {
+      this.endEncoder();
+      finished.push(encoded);
+    } else pass.encode(this.encoder());
+  }
+
+  private endEncoder(): void {
+    const { encoder, finished } = this.stream;
+    this.stream.encoder = undefined;
+    if (encoder) finished.push(encoder.finish());
   }
 }
 

@@ -5,6 +5,7 @@ import type { Context } from "./context";
 import { fault } from "./errors";
 import { FrameCapture } from "./frame-capture";
 import { log } from "./log";
+import { Lookahead } from "./lookahead";
 import type { Pipelines } from "./pipelines";
 import { Pool } from "./pool";
 import { Scopes } from "./scopes";
@@ -31,7 +32,9 @@ export class Gpu {
     this.software = context.software;
     this.checkBackend();
     this.scopes = new Scopes(this);
-    this.commands = new Commands(this.device, context.stream, this.scopes);
+    // WebGL issues commands as they are encoded.
+    const lookahead = isSession && provider === "webgpu" ? new Lookahead(this.device) : undefined;
+    this.commands = new Commands(this.device, context.stream, this.scopes, lookahead);
     this.frames = settings.enablePIXCapture ? new FrameCapture(this.device) : undefined;
     this.pool = new Pool(this, isSession);
   }
@@ -54,6 +57,7 @@ export class Gpu {
   /** The session's tensors stay valid. */
   close(): void {
     this.pool.close();
+    this.commands.lookahead?.clear();
     this.frames?.release();
   }
 

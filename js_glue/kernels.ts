@@ -1,11 +1,11 @@
 // Records a plan's dispatches. Each keeps its pipelines, made when first needed, and its bind group, rebuilt only
 // when one of its slots has got another buffer.
 
-import type { Commands } from "./commands";
 import type { Counters } from "./counters";
 import type { Gpu } from "./device";
 import { flags } from "./env";
 import { fault } from "./errors";
+import type { Launch, Timing } from "./pass";
 import type { Pipeline } from "./pipelines";
 import type { Dispatch, Slot, Step } from "./plan";
 import type { Block } from "./pool";
@@ -77,8 +77,9 @@ export class Kernels implements Suspect {
       if (bindings.pipeline !== compiled) gpu.scopes.noteNovelty();
       bindings.pipeline = compiled;
       const timing = profiler?.time(step, variant.name, registers);
-      if (flags.debug || gpu.frames) this.dispatchByName(step, workgroups, timing);
-      else gpu.commands.dispatch(compiled, bindings.group as GPUBindGroup, workgroups, timing);
+      const launch = { pipeline: compiled, bindings: bindings.group as GPUBindGroup, workgroups };
+      if (flags.debug || gpu.frames) this.dispatchByName(step, launch, timing);
+      else gpu.commands.dispatch(launch, timing);
       counters.dispatches++;
       return;
     }
@@ -120,11 +121,10 @@ export class Kernels implements Suspect {
   }
 
   /** In a debug group for a frame debugger, and in an error scope under `env.debug`. */
-  private dispatchByName(step: Dispatch, workgroups: number, timing: Parameters<Commands["dispatch"]>[3]): void {
+  private dispatchByName(step: Dispatch, launch: Launch, timing?: Timing): void {
     const { commands, scopes } = this.context.gpu;
-    const { pipeline, group } = this.bindings.get(step) as Required<Bindings>;
     const name = nameKernel(step, this.context.registers.values);
-    const record = () => commands.dispatch(pipeline, group, workgroups, timing, name);
+    const record = () => commands.dispatch({ ...launch, debugGroup: name }, timing);
     if (flags.debug) scopes.isolate(name, record);
     else record();
   }

@@ -89,7 +89,9 @@ export class Replay {
 
   private *work(fetched: Output[], announce: () => void, landFor?: (position: number) => Land): Work {
     const { gpu, plan, caches, uniforms } = this.program;
+    const { lookahead } = gpu.commands;
     const start = traceStart();
+    lookahead?.beginRun();
     for (const [index, feed] of plan.feeds.entries()) this.place(feed, this.feeds[index]);
     uniforms.update();
     caches.fill(this.feeds);
@@ -97,6 +99,8 @@ export class Replay {
     yield* this.execute(plan.steps);
     gpu.frames?.draw(gpu.commands.encoder());
     const ready = this.beginRead(fetched, undefined, landFor);
+    // Without a wait, there is no idle time to use.
+    if (fetched.length > 0 && !gpu.commands.isRecording) lookahead?.encodeNextRun();
     announce();
     mark("record", start);
     return this.readback?.parts.length ? traced("read back", traceStart(), ready) : undefined;

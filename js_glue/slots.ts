@@ -59,12 +59,12 @@ export class Slots {
     const { pool, commands } = this.gpu;
     for (let offset = 0; offset < bytes.length; offset += UPLOAD_PIECE) {
       const piece = bytes.subarray(offset, offset + UPLOAD_PIECE);
+      if (offset > 0) commands.flush();
       const staging = pool.take(piece.length, "upload");
       new Uint8Array(staging.buffer.getMappedRange()).set(piece);
       staging.buffer.unmap();
       commands.copy(denseRegion(staging.buffer, piece.length), buffer, offset);
-      commands.flush();
-      pool.recycleWhenMapped(staging);
+      commands.afterSubmit(() => pool.recycleWhenMapped(staging));
     }
     this.counters.bytesWritten += bytes.length;
   }

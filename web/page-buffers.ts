@@ -31,7 +31,7 @@ function copy({ device, commands }: Gpu, from: GPUBuffer, to: GPUBuffer, bytes: 
   const size = roundUp(bytes, 4);
   const entries = [from, to].map((buffer, binding) => ({ binding, resource: { buffer, size } }));
   const bindings = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
-  commands.dispatch(pipeline, bindings, Math.ceil(size / 4 / THREADS));
+  commands.dispatch({ pipeline, bindings, workgroups: Math.ceil(size / 4 / THREADS) });
 }
 
 export class PageBuffer {

@@ -33,7 +33,9 @@ export abstract class JavaScriptContender implements Contender {
     // The answers come from a second pass, as only that replays what the first one recorded.
     const outputs: Values[] = [];
     const totals: number[] = [];
-    await counting((dispatches) => {
+    await counting((encoded) => {
+      // onnxide also encodes the next run's dispatches, so it is asked.
+      const dispatches = () => this.driver.session.stats?.dispatches ?? encoded();
       totals.push(dispatches());
       return this.pass((values) => {
         outputs.push(

@@ -62,6 +62,19 @@ def two_kernels():
     return model(nodes, [value("x", "float32", ["n"])], [value("y", "float32", ["n"])], const)
 
 
+def many_kernels():
+    """Sixty kernels, each of which adds 1."""
+    nodes = []
+    for k in range(60):
+        nodes += [
+            node("Unsqueeze", f"x{k} last", f"column{k}"),
+            node("Pad", f"column{k} pads one", f"pairs{k}"),
+            node("MatMul", f"pairs{k} ones", f"x{k + 1}"),
+        ]
+    const = {"last": np.array([1]), "pads": np.array([0, 0, 0, 1]), "one": np.float32(1), "ones": np.ones(2, "f")}
+    return model(nodes, [value("x0", "float32", ["n"])], [value("x60", "float32", ["n"])], const)
+
+
 def summing():
     """Each value of `axes` needs a plan of its own."""
     inputs = [value("x", "float32", [1] * 6), value("axes", "int64", ["k"])]
@@ -82,7 +95,7 @@ class Spied(Scripts):
         super().__init__(page, files)
         if not (files / "spied").exists():
             (files / "spied").mkdir()
-            for make in (convolutions, two_kernels, summing, outer_product):
+            for make in (convolutions, two_kernels, many_kernels, summing, outer_product):
                 onnx.save(make(), files / "spied" / f"{make.__name__}.onnx")
             for name in ("affine", "lookup", "float16"):
                 (files / "spied" / f"{name}.onnx").symlink_to(files / "api" / f"{name}.onnx")
