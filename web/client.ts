@@ -9,7 +9,7 @@ import { death, whenLockIsFree } from "./worker-life";
 
 const WORKER_FILE = "onnxide.worker.js";
 
-function spawn(): Worker {
+export function spawn(): Worker {
   const url = new URL(siteFile(WORKER_FILE));
   if (url.origin === location.origin) return new Worker(url, { type: "module" });
   // A worker's own script must come from the page's origin, but may import from another.

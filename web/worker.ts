@@ -15,6 +15,7 @@ import { type Answer, buffersOf, type Call, type FilesBeside, type OpenedModel, 
 import { proxiedMethods } from "./proxied";
 import { stopRun, untilStopped } from "./remote-stopping";
 import { type Site, site } from "./site-files";
+import { touchedArray } from "./touched-array";
 import { crashOf, holdLock, watchForCrash } from "./worker-life";
 
 let service: Promise<PyProxy> | undefined;
@@ -97,6 +98,12 @@ const methods = {
   stop: stopRun,
 
   holdLock,
+
+  /** Asked of a second worker, which never starts Python. */
+  touchedArray(bytes: number) {
+    const array = touchedArray(bytes);
+    return giveAway(array, [array.buffer]);
+  },
 
   ...proxiedMethods(modelOf, giveAway),
 
