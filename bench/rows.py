@@ -90,7 +90,7 @@ def square_product(side: int = 4096) -> Workload:
         <int64[2] first = {{0, 0}}, int64[2] last = {{1, 1}}> {{ y = MatMul(x, w) corner = Slice(y, first, last) }}"""
     model, x = onnx.parser.parse_model(text), signal(side, side)
     model.graph.initializer.append(numpy_helper.from_array(x["x"].T / np.float32(side**0.5) / 2, "w"))
-    return Workload("matmul", model, [x, {}, {}, {}, {}], {"y": "x"})
+    return Workload("matmul", model, [x, *[{}] * 24], {"y": "x"})
 
 
 HEADLINE = [
