@@ -129,6 +129,31 @@ def sibling_epilogues():
     yield siblings("outputs-between", "Add b0", "Add b1", "Add b2", outputs="y g1")
 
 
+def preludes():
+    """For a row or two, the norm before a product runs inside it."""
+    product, rms = node("MatMul", "n w", "y"), node("RMSNormalization", "x scale", "n")
+    layer = [node("Add", "x x", "sum"), node("LayerNormalization", "sum scale scale", "n")]
+
+    def before(name, nodes, depth, counts=(5, 0, 2, 3, 1), outputs=None, dtype=f32):
+        const = {"scale": dtype(noise(depth)), "w": dtype(noise(depth, 10))}
+        feeds = ({"x": dtype(noise(count, depth) + 1)} for count in counts)
+        return case(name, nodes, *feeds, const=const, outputs=outputs, opset=23).expect(max_compiles=1)
+
+    for depth in (*WIDTHS.values(), 576, 2051):
+        yield before(f"rms-{depth}", [rms, product], depth).expect(max_dispatches=1)
+    yield before("layer", [*layer, product], 260).expect(max_dispatches=1)
+    yield before("float16", [rms, product], 24, dtype=f16).expect(max_dispatches=1)
+    yield before("softmax", [node("Softmax", "x", "n"), product], 24, counts=[2]).expect(max_dispatches=1)
+    yield before("also-an-output", [rms, product], 24, outputs="n y")
+    yield before("also-a-residual", [rms, product, node("Add", "n y", "z")], 10)
+    yield before("both-operands", [rms, node("Gemm", "n n", "y", transB=1)], 24, counts=[2])
+    yield before("transposed", [rms, node("Gemm", "n x", "y", transA=1)], 2, counts=[2])
+    special = before("not-finite", [rms, product], 24, counts=[2] * 3)
+    for feed, odd in zip(special.feeds, (np.nan, np.inf, 0), strict=True):
+        feed["x"][0, 3:] = odd
+    yield special
+
+
 def every_tile():
     """tests/test_compiler.py checks that these reach all tiles, some of them only at a real GPU's limits."""
     at_default_limits = """1x20x12 7x20x12 1x132x12 1x4100x12 7x132x12 7x520x12 1100x20x12 3x260x780 63x1030x70

@@ -64,6 +64,7 @@ def decoders():
             slow=True,
             compiles_end_after=2,  # the prefill gives the first token, and this run the second
             pipelines_end_after=2,
+            max_dispatches=30 * 6 + 5,
             max_readbacks=1,
             # The logits, and room for a flag that checks indices. One layer's keys alone would be over 7,000 bytes.
             max_bytes_read=SMOL_VOCABULARY * np.dtype(dtype).itemsize + 256,
@@ -79,7 +80,7 @@ def exported_with_cache():
         carry=GPT2_CACHE,
         slow=True,
         compiles_end_after=2,
-        max_dispatches=12 * 8 + 12,
+        max_dispatches=12 * 6 + 12,
         max_readbacks=1,
         max_bytes_read=50257 * 4 + 256,  # the logits
         max_bytes_written=1024,

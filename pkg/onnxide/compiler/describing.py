@@ -21,6 +21,7 @@ class Launch(NamedTuple):
     reads: tuple[int, ...]
     writes: tuple[int, ...]
     members: tuple[int, ...]
+    when: Dim = 1  # the condition under which it runs
 
 
 class Describer:

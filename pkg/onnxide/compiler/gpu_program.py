@@ -21,6 +21,7 @@ from onnxide.compiler.options import Options
 from onnxide.compiler.oversize import Oversize
 from onnxide.compiler.placement import Placement
 from onnxide.compiler.plan import Json, PlanWriter
+from onnxide.compiler.preludes import fold_preludes
 from onnxide.compiler.pruning import prune
 from onnxide.compiler.schedule import Schedule, schedule
 from onnxide.compiler.sibling_products import merge_sibling_products
@@ -73,6 +74,8 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
     calls = (x.id for x in graph.live() if x.kind == "host")
     cpu_origins = {graph.tensors[k].origin for k in (*on_host, *calls)} - {-1}
     steps = schedule(graph, groups, on_host, describer, limits.storage_buffers if options.fuse and computes else 0)
+    if options.fuse and computes:
+        steps = fold_preludes(steps, groups, exposed, limits.storage_buffers)
     if isinstance(limits, TextureLimits):
         steps = as_draws(graph, steps, describer, limits)._replace(host_values=oversize.tensors)
     return Scheduled(steps, describer, caches, cpu_origins | forced & lowered.working)

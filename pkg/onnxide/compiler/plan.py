@@ -195,7 +195,7 @@ class PlanWriter:
             self._variants[launch.kernel] = target.emit(launch.kernel, self._limits, self._uniforms)
         variants = [
             {
-                "when": self._register(variant.when * only_if),
+                "when": self._register(variant.when * launch.when * only_if),
                 "shader": self._shaders.setdefault(variant.source, len(self._shaders)),
                 "workgroups": self._register(variant.workgroups),
                 "name": variant.name,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from onnxide.ir import dims, scalar
-from onnxide.ir.dtypes import DType
+from onnxide.ir.dtypes import FLOAT32, DType
 from onnxide.ir.poly import Dim
 from onnxide.ir.scalar import Expr
 
@@ -45,6 +45,11 @@ def vector_width(size: Dim) -> int:
 def accumulated(number: int, dtype: DType) -> Expr:
     """Stands for what a template or a row's reduction has computed."""
     return scalar.local(f"total{number}", dtype.wide)
+
+
+def row_total(number: int) -> Expr:
+    """Stands for a result of a product's prelude."""
+    return scalar.local(f"row_total{number}", FLOAT32)
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,8 @@ class Product(Template):
     a: Expr
     b: Expr
     paired: bool  # it stores one value for each two columns, which are `accumulated(0)` and `accumulated(1)`
+    # Reductions as those of `Rows`, with the depth as their "column". `a` has their results as `row_total`s.
+    prelude: tuple[tuple[str, Expr], ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from onnxide.ir import dims, scalar
 from onnxide.ir.kernels import Limits, Product
 from onnxide.ir.poly import terms_of
 from onnxide.targets.variant import Variant
+from onnxide.targets.wgsl import rows
 from onnxide.targets.wgsl.body import Body
 from onnxide.targets.wgsl.buffers import type_name
 from onnxide.targets.wgsl.shader import Shader, own_item, place_threads
@@ -71,6 +72,9 @@ class _Writer:
         main.line(f"let first_quad = group % {across} * {tile.quads}u;")
         place_threads(main, tile.down, tile.across)
         main.line(f"let slice = thread / {tile.across * tile.down}u;")
+        if self._kernel.prelude:
+            rows.write_prelude(self._kernel, self._shader, tile.threads)
+            main.line("prelude(first_row, thread);")
         main.line(" ".join(f"var sum{i}_{j} = {self._vector}();" for i, j in self._cells))
         if self._kernel.depth != 0:
             self._staged() if tile.staged else self._direct()
@@ -194,12 +198,21 @@ class _Writer:
                 main.line("workgroupBarrier();")
             main.line(" ".join(f"tile[thread + {n * tile.threads}u] = sum{i}_{j};" for n, (i, j) in enumerate(cells)))
             main.line("workgroupBarrier();")
+            parts = tile.partial_sums
+            if parts < tile.slices:
+                with main.block(f"if (slice < {len(cells) * parts}u)"):
+                    main.line(f"let at = slice / {parts}u * {tile.threads}u + thread % {parts * plane}u;")
+                    self._add_up(tile.slices // parts, parts * plane)
+                    main.line("tile[at] = total;")
+                main.line("workgroupBarrier();")
             with main.block(f"for (var n = slice; n < {len(cells)}u; n += {tile.slices}u)"):
                 main.line(f"let at = n * {tile.threads}u + thread % {plane}u;")
-                main.line(f"var total = {self._vector}();")
-                main.line(
-                    f"for (var other = 0u; other < {tile.slices}u; other++) {{ total += tile[at + other * {plane}u]; }}"
-                )
+                self._add_up(parts, plane)
                 main.line(f"let cell = n + {first}u;")
                 row, quad = f"cell / {tile.quads_each}u * {tile.down}u", f"cell % {tile.quads_each}u * {tile.across}u"
                 main.line(f"store(batch, first_row + y + {row}, first_quad + x + {quad}, total);")
+
+    def _add_up(self, count: int, stride: int) -> None:
+        """Makes `total` the sum of vectors in workgroup memory, from `at` on."""
+        self._main.line(f"var total = {self._vector}();")
+        self._main.line(f"for (var other = 0u; other < {count}u; other++) {{ total += tile[at + other * {stride}u]; }}")

@@ -10,16 +10,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from onnxide.ir import dims, scalar
-from onnxide.ir.kernels import Rows, accumulated, vector_width
+from onnxide.ir.kernels import Product, Rows, accumulated, row_total, vector_width
 from onnxide.ir.poly import Dim
 from onnxide.ir.scalar import Expr
 from onnxide.targets.variant import Variant
+from onnxide.targets.wgsl.body import Body
 from onnxide.targets.wgsl.buffers import type_name
 from onnxide.targets.wgsl.shader import Shader
 
 # How many partial results a thread gathers from its team at a time.
 RADIX = 16
+# The most vectors that are unrolled for a thread alone, and for a member of a team.
 LONGEST_SOLO = 32
+LONGEST_SHARE = 8
 
 
 class Team(NamedTuple):
@@ -47,42 +50,74 @@ def _team(rows: Dim, columns: Dim, rows_adjacent: bool) -> Team:
     per_workgroup = min(max(128, 8 * size if rows_adjacent else size), 256) // size
     if isinstance(rows, int):
         per_workgroup = min(per_workgroup, _power_of_two(rows))
-    return Team(size, per_workgroup, known and -(-length // size) <= (LONGEST_SOLO if size == 1 else 8))
+    return Team(size, per_workgroup, known and -(-length // size) <= (LONGEST_SOLO if size == 1 else LONGEST_SHARE))
 
 
 def emit(kernel: Rows, shader: Shader) -> list[Variant]:
-    return [_Writer(kernel, shader).write()]
+    across = kernel.rows_adjacent
+    long = any(term.dtype.itemsize == 8 for _, term in kernel.reductions)
+    width = 1 if long else vector_width(kernel.rows if across else kernel.columns)
+    rows, columns = _in_vectors(kernel, width)
+    size, per_workgroup, _ = team = _team(rows, columns, across)
+    workgroups = dims.ceil_div(rows, per_workgroup)
+    main = shader.main(workgroups, width)
+    member, place = (
+        (f"thread / {per_workgroup}u", f"thread % {per_workgroup}u")
+        if across
+        else (f"thread % {size}u", f"thread / {size}u")
+    )
+    main.line(f"let member = {member};")
+    main.line(f"let wanted = group * {per_workgroup}u + {place};")
+    main.line(f"let row = min(wanted, {main.dim(dims.maximum(rows - 1, 0))});")
+    writer = _Writer(kernel, main, team)
+    writer.reduce()
+    main.line("if (wanted != row) { return; }")
+    writer.store()
+    name = f"rows team {size} x{width}" + " across" * across
+    return [Variant(name, shader.source(name, main, size * per_workgroup, writer.shared), workgroups)]
+
+
+def write_prelude(kernel: Product, shader: Shader, threads: int) -> None:
+    """`prelude(row, thread)` gives each of a workgroup's threads the totals of one row."""
+    body = shader.body(vector_width(kernel.depth))
+    body.line("let member = thread;")
+    team = Team(threads, 1, dims.typical(kernel.depth) <= LONGEST_SHARE * threads * body.width)
+    writer = _Writer(Rows((), (), kernel.rows, kernel.depth, kernel.prelude, False, False), body, team)
+    writer.reduce()
+    for number in range(len(kernel.prelude)):
+        shader.declare(f"var<private> {row_total(number).data}: f32;")
+        body.line(f"{row_total(number).data} = total{number};")
+    for each in writer.shared:
+        shader.declare(f"var<workgroup> {each};")
+    shader.function("prelude", ["row", "thread"], body)
+
+
+def _in_vectors(kernel: Rows, width: int) -> tuple[Dim, Dim]:
+    """The numbers of rows and of columns."""
+    if kernel.rows_adjacent:
+        return dims.div(kernel.rows, width), kernel.columns
+    return kernel.rows, dims.div(kernel.columns, width)
 
 
 class _Writer:
-    def __init__(self, kernel: Rows, shader: Shader) -> None:
-        self._kernel, self._shader, self._across = kernel, shader, kernel.rows_adjacent
-        long = any(term.dtype.itemsize == 8 for _, term in kernel.reductions)
-        width = 1 if long else vector_width(kernel.rows if self._across else kernel.columns)
-        self._rows = dims.div(kernel.rows, width) if self._across else kernel.rows
-        self._columns = kernel.columns if self._across else dims.div(kernel.columns, width)
-        self._team = _team(self._rows, self._columns, self._across)
-        self._workgroups = dims.ceil_div(self._rows, self._team.per_workgroup)
-        self._main = shader.main(self._workgroups, width)
-        self._totals: dict[Expr, Expr] = {}
-        self._shared: list[str] = []
+    """Writes into a function that has defined `thread`, its `row`, and which `member` of the row's team it is."""
 
-    def write(self) -> Variant:
-        kernel, main, (size, per_workgroup, unrolled) = self._kernel, self._main, self._team
-        member, place = (
-            (f"thread / {per_workgroup}u", f"thread % {per_workgroup}u")
-            if self._across
-            else (f"thread % {size}u", f"thread / {size}u")
-        )
-        main.line(f"let member = {member};")
-        main.line(f"let wanted = group * {per_workgroup}u + {place};")
-        main.line(f"let row = min(wanted, {main.dim(dims.maximum(self._rows - 1, 0))});")
+    def __init__(self, kernel: Rows, main: Body, team: Team) -> None:
+        self._kernel, self._main, self._team, self._across = kernel, main, team, kernel.rows_adjacent
+        self._rows, self._columns = _in_vectors(kernel, main.width)
+        self._totals: dict[Expr, Expr] = {}
+        self.shared: list[str] = []
+
+    def reduce(self) -> None:
+        main, (size, _, unrolled) = self._main, self._team
         if unrolled and size > 1:
             for step in range(-(-dims.typical(self._columns) // size)):
                 main.line(f"let column{step} = min(member + {step * size}u, {main.dim(self._columns - 1)});")
-        for number, (op, term) in enumerate(kernel.reductions):
+        for number, (op, term) in enumerate(self._kernel.reductions):
             self._reduce(number, op, term)
-        main.line("if (wanted != row) { return; }")
+
+    def store(self) -> None:
+        kernel, main = self._kernel, self._main
         if kernel.stores_columns:
             for at, exists in self._steps():
                 with contextlib.nullcontext() if exists is None else main.block(f"if ({main.value(exists)})"):
@@ -91,8 +126,6 @@ class _Writer:
             main.line("if (member != 0u) { return; }")
             with contextlib.nullcontext() if self._across else main.scalars():
                 main.store(0, kernel.stores[0], self._at(0))
-        name = f"rows team {size} x{main.width}" + " across" * self._across
-        return Variant(name, self._shader.source(name, main, size * per_workgroup, self._shared), self._workgroups)
 
     def _at(self, column: Dim) -> scalar.Rewriter:
         kernel, main, row = self._kernel, self._main, dims.variable("row", self._rows)
@@ -143,10 +176,10 @@ class _Writer:
         while reach < size:
             count, declaration = min(RADIX, size // reach), f"{array}: array<{kind}, {size * per_workgroup}>"
             value = main.vector(own)
-            if declaration in self._shared:
+            if declaration in self.shared:
                 main.line("workgroupBarrier();")
             else:
-                self._shared.append(declaration)
+                self.shared.append(declaration)
             main.line(f"{array}[thread] = {value};")
             main.line("workgroupBarrier();")
             first = f"first{number}_{reach}"

@@ -29,6 +29,10 @@ class Shader:
     def body(self, width: int = 1) -> Body:
         return Body(self._uniforms, self.usage, width)
 
+    def declare(self, text: str) -> None:
+        """At module scope."""
+        self._functions.append(text)
+
     def function(self, name: str, indices: Sequence[str], body: Body, returns: str = "", extra: str = "") -> None:
         parameters = ", ".join([*(f"{index}: u32" for index in indices), *filter(None, [extra])])
         self._functions.append(

@@ -46,6 +46,12 @@ class Tile:
     def staged_vectors(self) -> int:
         return self.height * self.a_stride + self.depth * self.quads if self.staged else 0
 
+    @functools.cached_property
+    def partial_sums(self) -> int:
+        """How many one thread adds up for a result. Many slices are first added into fewer, by threads with no cell."""
+        parts = min(self.slices // (self.rows_each * self.quads_each), 8)
+        return parts if self.slices >= 32 and parts in (4, 8) else self.slices
+
     def __str__(self) -> str:
         return (
             f"{self.height}x{4 * self.quads} by {self.rows_each}x{4 * self.quads_each} split {self.slices}"
@@ -137,6 +143,9 @@ def _times(batch: int, rows: int, depth: int, quads: int, step: int, workgroup_b
 def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Tile]]:
     """(condition, tile), to be tried in order."""
     batch, depth, quads = map(dims.typical, (kernel.batch, kernel.depth, dims.ceil_div(kernel.columns, 4)))
+    if kernel.prelude:  # a workgroup has one row
+        times = _times(batch, 1, depth, quads, step, limits.workgroup_bytes)
+        return [(1, min((tile for tile in times if tile.height == 1), key=times.__getitem__))]
     counts = (max(kernel.rows, 1),) if isinstance(kernel.rows, int) else ROW_COUNTS
     options: list[tuple[Dim, Tile]] = []
     for rows, following in itertools.zip_longest(counts, counts[1:]):
