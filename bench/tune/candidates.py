@@ -49,7 +49,7 @@ def _product_tiles(kernel: kernels.Product, limits: kernels.Limits) -> list[Tile
 def _attention_tiles(kernel: kernels.Attention, limits: kernels.Limits) -> Iterator[attention_tiles.Tile]:
     depth, width = (dims.typical(size) // 4 for size in (kernel.depth, kernel.columns))
     shapes = [(1, 64), (1, 128), (1, 256)] if kernel.rows == 1 else _ATTENTION_PLANES
-    for shape, queries, keys, staged in itertools.product(shapes, (1, 4, 8), (1, 2, 4), (False, True)):
+    for shape, queries, keys, staged in itertools.product(shapes, (1, 4), (1, 2, 4), (False, True)):
         tile = attention_tiles.Tile(*shape, queries, keys, staged)
         fits = attention_tiles.Cover(tile, depth, width).bytes <= limits.workgroup_bytes
         sensible = tile.queries <= dims.typical(kernel.rows) and (

@@ -1,10 +1,9 @@
 """Flash attention: a workgroup takes some queries through all their keys, a chunk at a time, with a running softmax.
 
-Scores exist only in workgroup memory, so memory is linear in the length. A thread holds one query, or vectors of
+Scores exist only in workgroup memory, so memory is linear in the length. A thread holds one query or a vector of
 four. With many queries, keys and values are staged in workgroup memory; with few, threads split the keys instead.
 """
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -59,31 +58,19 @@ class _Staging:
 
 
 class _Writer:
-    """A thread's queries are in groups: `top0` holds a number for each query of the first."""
-
     def __init__(self, kernel: Attention, shader: Shader, cover: Cover) -> None:
         self._kernel, self._shader, self._cover, self._tile = kernel, shader, cover, cover.tile
-        tile = cover.tile
-        self._blocks = dims.ceil_div(kernel.rows, tile.queries)
+        self._blocks = dims.ceil_div(kernel.rows, cover.tile.queries)
         self._main = shader.main(kernel.batch * self._blocks)
-        self._queries, self._groups = range(tile.queries_each), range(tile.groups_each)
+        self._queries = range(cover.tile.queries_each)
         self._quads = range(-(-cover.width // cover.lanes))
-        self._keys = _Staging(self._main, tile.threads, "keys", tile.keys * tile.staged, cover.depth)
-        self._values = _Staging(self._main, tile.threads, "values", tile.keys * tile.staged, cover.width)
-        self._each = type_name(FLOAT32, tile.group_size)
+        staged_lines = cover.tile.keys * cover.tile.staged
+        self._keys = _Staging(self._main, cover.tile.threads, "keys", staged_lines, cover.depth)
+        self._values = _Staging(self._main, cover.tile.threads, "values", staged_lines, cover.width)
+        self._each = type_name(FLOAT32, cover.tile.queries_each)  # holds one number for each of a thread's queries
 
     def _of(self, name: str, query: int) -> str:
-        return f"{name}{query // 4}" + f"[{query % 4}]" * (self._tile.group_size > 1)
-
-    def _members(self, group: int) -> range:
-        return self._queries[4 * group : 4 * group + 4]
-
-    def _line(self, group: int) -> str:
-        """A group's line in workgroup memory. Those of neighbouring threads are neighbours."""
-        return f"(y + {group * self._tile.down}u)"
-
-    def _row(self, query: int) -> str:
-        return f"first_row + {self._line(query // 4)} * {self._tile.group_size}u + {query % 4}u"
+        return name if len(self._queries) == 1 else f"{name}[{query}]"
 
     def write(self) -> Variant:
         main, tile, cover = self._main, self._tile, self._cover
@@ -93,11 +80,11 @@ class _Writer:
         place_threads(main, tile.down, tile.across)
         main.line(f"let end = u32(visible(batch, min(first_row + {tile.queries - 1}u, {last_row})));")
         for i in self._queries:
-            main.line(f"let row{i} = min({self._row(i)}, {last_row});")
+            main.line(f"let row{i} = min(first_row + y * {tile.queries_each}u + {i}u, {last_row});")
             main.line(f"let end{i} = u32(visible(batch, row{i}));")
         self._stage_queries(last_row)
-        for g in self._groups:
-            main.line(f"var top{g} = {self._each}({LOWEST}); var mass{g} = {self._each}();")
+        main.line(f"var top = {self._each}({LOWEST});")
+        main.line(f"var mass = {self._each}();")
         main.line(" ".join(f"var sum{i}_{j} = vec4f();" for i in self._queries for j in self._quads))
         with main.block(f"for (var first_key = 0u; first_key < end; first_key += {tile.keys}u)"):
             self._score()
@@ -105,25 +92,25 @@ class _Writer:
             self._add_values()
         self._finish()
         shared = [
-            f"queries: array<vec4f, {tile.lines * cover.query_stride}>",
+            f"queries: array<vec4f, {tile.down * cover.query_stride}>",
             f"stage: array<vec4f, {cover.stage}>",
-            f"weights: array<{self._each}, {tile.lines * (tile.keys + 1)}>",
-            f"partial: array<{self._each}, {tile.lines * tile.partial_stride}>",
+            f"weights: array<{self._each}, {tile.down * (tile.keys + 1)}>",
+            f"partial: array<{self._each}, {tile.down * tile.partial_stride}>",
         ]
         name = f"attention {tile}"
         return Variant(name, self._shader.source(name, main, tile.threads, shared), self._kernel.batch * self._blocks)
 
     def _stage_queries(self, last_row: str) -> None:
         """Four queries are turned, so that a vector holds one feature of each. The first keys load meanwhile."""
-        main, tile, depth, size = self._main, self._tile, self._cover.depth, self._tile.group_size
+        main, tile, depth, each = self._main, self._tile, self._cover.depth, self._tile.queries_each
         stashes = []
-        for first in range(0, tile.lines * depth, tile.threads):
-            item = own_item(first, tile.lines * depth, tile.threads)
-            rows = (f"min(first_row + {item} / {depth}u * {size}u + {i}u, {last_row})" for i in range(size))
+        for first in range(0, tile.down * depth, tile.threads):
+            item = own_item(first, tile.down * depth, tile.threads)
+            rows = (f"min(first_row + {item} / {depth}u * {each}u + {i}u, {last_row})" for i in self._queries)
             loads = ", ".join(f"load_query(batch, {row}, {item} % {depth}u)" for row in rows)
-            main.line(f"let next_queries{first} = {f'transpose(mat4x4f({loads}))' if size > 1 else f'array({loads})'};")
-            place = f"{item} / {depth}u * {self._cover.query_stride}u + {item} % {depth}u * {size}u"
-            stashes += [f"queries[{place} + {k}u] = next_queries{first}[{k}];" for k in range(size)]
+            main.line(f"let next_queries{first} = {f'transpose(mat4x4f({loads}))' if each > 1 else f'array({loads})'};")
+            place = f"{item} / {depth}u * {self._cover.query_stride}u + {item} % {depth}u * {each}u"
+            stashes += [f"queries[{place} + {k}u] = next_queries{first}[{k}];" for k in self._queries]
         with main.block("if (end > 0u)"):
             self._fetch_keys("0u")
         for stash in stashes:
@@ -143,23 +130,16 @@ class _Writer:
     def _over_team(self, result: str, own: str, combine: str) -> None:
         """Combines a value over the threads of the same queries. A wide team takes two steps."""
         main, tile = self._main, self._tile
-
-        def at(g: int, offset: str) -> str:
-            return f"partial[{self._line(g)} * {tile.partial_stride}u + {offset}]"
-
-        for g in self._groups:
-            main.line(f"{at(g, 'x')} = {own}{g};")
+        at = f"partial[y * {tile.partial_stride}u + {{}}]".format
+        main.line(f"{at('x')} = {own};")
         main.line("workgroupBarrier();")
-        last_step = range(tile.across)
+        places = range(tile.across)
         if tile.gatherers:
-            last_step = range(tile.across, tile.across + tile.gatherers)
-            with main.block(f"if (x < {tile.gatherers}u)"):
-                for g in self._groups:
-                    parts = [at(g, f"x + {k}u") for k in range(0, tile.across, tile.gatherers)]
-                    main.line(f"{at(g, f'x + {tile.across}u')} = {_folded(combine, parts)};")
+            gathered = _folded(combine, [at(f"x + {k}u") for k in places[:: tile.gatherers]])
+            main.line(f"if (x < {tile.gatherers}u) {{ {at(f'x + {tile.across}u')} = {gathered}; }}")
             main.line("workgroupBarrier();")
-        for g in self._groups:
-            main.line(f"let {result}{g} = {_folded(combine, [at(g, f'{k}u') for k in last_step])};")
+            places = range(tile.across, tile.across + tile.gatherers)
+        main.line(f"let {result} = {_folded(combine, [at(f'{k}u') for k in places])};")
 
     def _score(self) -> None:
         main, tile, depth = self._main, self._tile, self._cover.depth
@@ -170,37 +150,34 @@ class _Writer:
             self._values.fetch("load_value(batch, min(first_key + {}, end - 1u), {})")
         main.line("workgroupBarrier();")
         for j in keys:
-            main.line(f"let key{j} = first_key + x + {j * tile.across}u;")
-            main.line(" ".join(f"var score{j}_{g} = {self._each}();" for g in self._groups))
+            main.line(f"let key{j} = first_key + x + {j * tile.across}u; var score{j} = {self._each}();")
         for _ in self._loop("quad", depth):
             for j in keys:
                 staged = f"stage[(x + {j * tile.across}u) * {depth + 1}u + quad]"
                 main.line(f"let k{j} = {staged if tile.staged else f'load_key(batch, min(key{j}, end - 1u), quad)'};")
-            for (k, lane), g in itertools.product(enumerate("xyzw"), self._groups):
-                place = f"{self._line(g)} * {self._cover.query_stride}u + quad * {tile.group_size}u"
-                feature = f"queries[{place} + {k}u]" if tile.group_size > 1 else f"queries[{place}].{lane}"
-                products = " ".join(f"score{j}_{g} += q{k}_{g} * k{j}.{lane};" for j in keys)
-                main.line(f"let q{k}_{g} = {feature}; {products}")
-        for j, g in itertools.product(keys, self._groups):
-            scored = ", ".join(
-                f"scored(batch, row{i}, min(key{j}, end - 1u), {self._of(f'score{j}_', i)})" for i in self._members(g)
+            place = f"y * {self._cover.query_stride}u + quad * {tile.queries_each}u"
+            for k, lane in enumerate("xyzw"):
+                feature = f"queries[{place} + {k}u]" if tile.queries_each > 1 else f"queries[{place}].{lane}"
+                main.line(f"let q{k} = {feature}; " + " ".join(f"score{j} += q{k} * k{j}.{lane};" for j in keys))
+        for j in keys:
+            scored = (
+                f"scored(batch, row{i}, min(key{j}, end - 1u), {self._of(f'score{j}', i)})" for i in self._queries
             )
-            main.line(f"let seen{j}_{g} = {vector(BOOL, [f'(key{j} < end{i})' for i in self._members(g)])};")
-            main.line(f"score{j}_{g} = select({self._each}({LOWEST}), {self._each}({scored}), seen{j}_{g});")
+            seen = vector(BOOL, [f"(key{j} < end{i})" for i in self._queries])
+            main.line(f"let seen{j} = {seen};")
+            main.line(f"score{j} = select({self._each}({LOWEST}), {self._each}({', '.join(scored)}), seen{j});")
 
     def _weigh(self) -> None:
         main, tile = self._main, self._tile
-        keys = range(tile.keys_each)
-        for g in self._groups:
-            main.line(f"let own_top{g} = {_folded(MAX, [f'top{g}', *(f'score{j}_{g}' for j in keys)])};")
-        self._over_team("new_top", "own_top", MAX)
-        for g in self._groups:
-            main.line(f"let fade{g} = exp(top{g} - new_top{g}); top{g} = new_top{g}; mass{g} *= fade{g};")
-            for j in keys:
-                main.line(f"let weight{j}_{g} = select({self._each}(), exp(score{j}_{g} - top{g}), seen{j}_{g});")
-                main.line(f"mass{g} += weight{j}_{g};")
-                main.line(f"weights[{self._line(g)} * {tile.keys + 1}u + x + {j * tile.across}u] = weight{j}_{g};")
+        self._over_team("new_top", _folded(MAX, ["top", *(f"score{j}" for j in range(tile.keys_each))]), MAX)
+        main.line("let fade = exp(top - new_top);")
+        main.line("top = new_top;")
+        main.line("mass *= fade;")
         main.line(" ".join(f"sum{i}_{j} *= {self._of('fade', i)};" for i in self._queries for j in self._quads))
+        for j in range(tile.keys_each):
+            main.line(f"let weight{j} = select({self._each}(), exp(score{j} - top), seen{j});")
+            main.line(f"mass += weight{j};")
+            main.line(f"weights[y * {tile.keys + 1}u + x + {j * tile.across}u] = weight{j};")
 
     def _quad(self, j: int) -> str:
         return f"x % {self._cover.lanes}u + {j * self._cover.lanes}u"
@@ -213,8 +190,7 @@ class _Writer:
         main.line("workgroupBarrier();")
         for _ in self._loop("turn", tile.keys // cover.splits):
             main.line(f"let line = turn * {cover.splits}u + {f'x / {cover.lanes}u' if cover.splits > 1 else '0u'};")
-            for g in self._groups:
-                main.line(f"let weight{g} = weights[{self._line(g)} * {tile.keys + 1}u + line];")
+            main.line(f"let weight = weights[y * {tile.keys + 1}u + line];")
             for j in self._quads:
                 quad = f"min({self._quad(j)}, {cover.width - 1}u)"
                 direct = f"load_value(batch, min(first_key + line, end - 1u), {quad})"
@@ -237,9 +213,8 @@ class _Writer:
             # With no keys the product is empty. By the bits, a total that is positive and no NaN lies in this range.
             valid = f"bitcast<u32>({total}) - 1u < 0x7f7fffffu" if self._kernel.zero_if_nan else f"end{i} > 0u"
             for j in self._quads:
-                main.line(
-                    f"store(batch, {self._row(i)}, {self._quad(j)}, select(vec4f(), sum{i}_{j} / {total}, {valid}));"
-                )
+                result = f"select(vec4f(), sum{i}_{j} / {total}, {valid})"
+                main.line(f"store(batch, first_row + y * {tile.queries_each}u + {i}u, {self._quad(j)}, {result});")
 
 
 def _folded(combine: str, parts: list[str]) -> str:

@@ -6,9 +6,6 @@ from onnxide.ir import dims
 from onnxide.ir.kernels import Attention, Limits
 from onnxide.ir.poly import Dim
 
-# WebGPU counts each array's size rounded up to 16.
-ALIGNMENT_BYTES = 24
-
 
 class Tile(NamedTuple):
     """A workgroup is `down` x `across` threads."""
@@ -30,19 +27,6 @@ class Tile(NamedTuple):
     @property
     def threads(self) -> int:
         return self.down * self.across
-
-    @property
-    def group_size(self) -> int:
-        return min(self.queries_each, 4)
-
-    @property
-    def groups_each(self) -> int:
-        return self.queries_each // self.group_size
-
-    @property
-    def lines(self) -> int:
-        """Workgroup memory has one for each group of queries."""
-        return self.down * self.groups_each
 
     @property
     def gatherers(self) -> int:
@@ -80,13 +64,14 @@ class Cover(NamedTuple):
 
     @property
     def query_stride(self) -> int:
-        return self.tile.group_size * self.depth + 1
+        return self.tile.queries_each * self.depth + 1
 
     @property
     def bytes(self) -> int:
+        """WebGPU rounds each array up to 16 bytes."""
         tile = self.tile
-        vectors = self.stage + tile.lines * self.query_stride
-        return 16 * vectors + 4 * tile.queries * (tile.keys + 1 + tile.partial_stride) + ALIGNMENT_BYTES
+        floats = (tile.queries * (tile.keys + 1), tile.queries * tile.partial_stride)
+        return 16 * (self.stage + tile.down * self.query_stride + sum(-(-count // 4) for count in floats))
 
 
 def tiles_for(kernel: Attention, depth: int, width: int, limits: Limits) -> list[tuple[Dim, Tile]]:
@@ -98,9 +83,10 @@ def tiles_for(kernel: Attention, depth: int, width: int, limits: Limits) -> list
     queries = kernel.batch * kernel.rows
     decoding = first_fitting(Tile(1, 128, 1, 1, True), Tile(1, 64, 1, 1, True), Tile(1, 128, 1, 2, False))
     few = first_fitting(Tile(8, 16, 1, 2, True), Tile(4, 16, 1, 2, False))
-    many = first_fitting(Tile(6, 16, 4, 4, True), Tile(4, 16, 4, 2, True), Tile(4, 16, 4, 1, True), few)
+    by_head_size = Tile(8, 16, 4, 2, True) if max(depth, width) > 16 else Tile(6, 16, 4, 4, True)
+    many = first_fitting(by_head_size, Tile(4, 16, 4, 2, True), Tile(4, 16, 4, 1, True), few)
     some = first_fitting(Tile(4, 32, 4, 2, True), many)
-    most = first_fitting(Tile(16, 8, 4, 4, True), many) if max(depth, width) <= 8 else many
+    most = first_fitting(Tile(16, 8, 4, 4, True), Tile(16, 8, 4, 2, True), many)
     ladder = [(512, few), (2048, some), (16384, many)]
     options = [
         (dims.at_least(2, kernel.rows), decoding),
