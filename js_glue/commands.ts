@@ -6,8 +6,8 @@ import { type Launch, Pass, type Timing } from "./pass";
 import type { Scopes } from "./scopes";
 
 /** The GPU starts on a short first batch while the rest is being recorded. */
-const FIRST_BATCH = 8;
-const BATCH = 48;
+const FIRST_BATCH = 16;
+const BATCH = 72;
 
 /** `runs` pieces of `runBytes`, which start `stride` bytes apart. */
 export interface Region {

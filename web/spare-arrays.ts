@@ -6,7 +6,7 @@ import { spawn } from "./client";
 import type { Answer, Call } from "./messages";
 
 /** Below this, the messages cost as much as they save. */
-const MIN_BYTES = 2 ** 19;
+const MIN_BYTES = 2 ** 17;
 const MAX_TOTAL_BYTES = 2 ** 26;
 /** With a second, the worker need not finish before the next run starts. */
 const PER_SIZE = 2;
