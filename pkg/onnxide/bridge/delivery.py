@@ -14,8 +14,11 @@ from typing import Any, Self
 from onnxide.bridge import wire
 from onnxide.bridge.handles import GpuTensor, Value
 from onnxide.bridge.lending import DATA_FIELD, lend
-from onnxide.bridge.runtime import glue, our_error, pyodide_ffi
+from onnxide.bridge.runtime import IN_BROWSER, glue, our_error
 from onnxide.ir.dtypes import BY_NAME
+
+if IN_BROWSER:
+    from pyodide.ffi import run_sync
 
 Wrap = Callable[[list[Value]], list[Any]]
 
@@ -26,29 +29,28 @@ _parse_repeated = functools.lru_cache(64)(json.loads)
 
 
 class Delivery:
-    """Work that has started. Await it, or call `wait`, for its values."""
+    """Work of the glue's. Once it has started, await it, or call `wait`, for its values."""
 
     __slots__ = ("_failure", "_places", "_values", "_wake", "_wrap", "ticket")
     # With `add_done_callback` and `result`, this makes it a future to asyncio, and so to `run_sync`.
     _asyncio_future_blocking = False
 
-    def __init__(
-        self, start: Callable[..., None], tensors: Collection[Value], *arguments: object, wrap: Wrap | None = None
-    ) -> None:
-        """Calls a function of the glue with a ticket, the lent tensors and the arguments.
-
-        `wrap` is applied to the values while the GPU works, so it must keep them and not look at their content.
-        """
-        _connect()
-        numbers, strings = lend(tensors)
+    def __init__(self, wrap: Wrap | None = None) -> None:
+        """`wrap` is applied to the values while the GPU works, so it must keep them and not look at their content."""
         self.ticket = next(_tickets)
         self._wrap = wrap
         self._values: list[Any] = []
         self._places: array[int] | None = None
         self._failure: str | None = None
         self._wake: Callable[[Self], object] | None = None
+
+    def start(self, work: Callable[..., None], tensors: Collection[Value], *arguments: object) -> Self:
+        """Calls a function of the glue with the ticket, the lent tensors and the arguments."""
+        _connect()
+        numbers, strings = lend(tensors)
         _unfinished[self.ticket] = self
-        start(self.ticket, numbers.buffer_info()[0], strings, *arguments)
+        work(self.ticket, numbers.buffer_info()[0], strings, *arguments)
+        return self
 
     def add_done_callback(self, wake: Callable[[Self], object]) -> None:
         if self.ticket in _unfinished:
@@ -61,7 +63,7 @@ class Delivery:
 
     def wait(self) -> list[Any]:
         """Only where `can_block()`."""
-        pyodide_ffi().run_sync(self)
+        run_sync(self)
         return self._outcome()
 
     def __await__(self) -> Generator[Any, None, list[Any]]:

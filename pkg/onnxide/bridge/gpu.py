@@ -11,11 +11,11 @@ from onnxide.ir.dtypes import Array
 
 
 def upload(array: Array, beside: GpuTensor | None = None) -> Delivery:
-    return Delivery(glue().upload, [array, beside] if beside else [array])
+    return Delivery().start(glue().upload, [array, beside] if beside else [array])
 
 
 def download(tensor: GpuTensor) -> Delivery:
-    return Delivery(glue().download, [tensor])
+    return Delivery().start(glue().download, [tensor])
 
 
 class Offer(TypedDict):
@@ -63,13 +63,13 @@ class GpuSession:
         """The feeds must be C-contiguous, and may change as soon as this returns. `extras` go to the glue's `run`."""
         names = [list(feeds), output_names]
         new_names = None if names == self._names else json.dumps(names)
-        delivery = Delivery(self._run, feeds.values(), new_names, *extras, wrap=wrap)
+        delivery = Delivery(wrap).start(self._run, feeds.values(), new_names, *extras)
         self._names = names
         return delivery
 
     async def probe(self, feeds: dict[str, Value], ask: dict[str, Any]) -> tuple[list[Any], Any, float]:
         """Makes a run that an inquiry asks for. Gives its outputs, its steps' records and its milliseconds."""
-        *outputs, rest = await Delivery(self._session.probe, feeds.values(), json.dumps([list(feeds), ask]))
+        *outputs, rest = await Delivery().start(self._session.probe, feeds.values(), json.dumps([list(feeds), ask]))
         records, ms = json.loads(rest.item())
         return outputs, records, ms
 

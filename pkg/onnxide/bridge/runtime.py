@@ -14,6 +14,9 @@ T = TypeVar("T")
 
 IN_BROWSER = sys.platform == "emscripten"
 
+if IN_BROWSER:
+    from pyodide import ffi
+
 
 @functools.cache
 def glue() -> Any:
@@ -25,12 +28,6 @@ def glue() -> Any:
 
         script = importlib.resources.files("onnxide.bridge").joinpath("glue.js").read_text(encoding="utf-8")
         return run_js(f"(() => {{ {script}; return glue; }})()")
-
-
-@functools.cache
-def pyodide_ffi() -> Any:
-    """An import statement in each call would be slow, and one at the top would fail on a desktop."""
-    return importlib.import_module("pyodide.ffi")
 
 
 def our_error(name: str, message: str, stack: str = "") -> Exception:
@@ -45,7 +42,7 @@ def our_error(name: str, message: str, stack: str = "") -> Exception:
 def our_errors() -> Iterator[None]:
     try:
         yield
-    except pyodide_ffi().JsException as thrown:
+    except ffi.JsException as thrown:
         raise our_error(thrown.name, thrown.message, thrown.stack) from None
 
 
@@ -55,7 +52,7 @@ async def settle(promise: Awaitable[T]) -> T:
 
 
 def can_block() -> bool:
-    return IN_BROWSER and bool(pyodide_ffi().can_run_sync())
+    return IN_BROWSER and ffi.can_run_sync()
 
 
 def cannot_block(alternative: str) -> errors.Unsupported:
@@ -67,7 +64,7 @@ def cannot_block(alternative: str) -> errors.Unsupported:
 def block(work: Awaitable[T]) -> T:
     """Suspends Python until the work is done. Only where `can_block()`."""
     with our_errors():
-        return cast(T, pyodide_ffi().run_sync(work))
+        return cast(T, ffi.run_sync(work))
 
 
 def finish(work: Coroutine[Any, Any, T], alternative: str) -> T:
