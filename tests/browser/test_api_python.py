@@ -147,6 +147,19 @@ def test_kept_values_are_not_mixed_up_with_later_ones(python):
     """) == [1, 3, 5, 7, 9, 11]
 
 
+def test_a_copy_of_a_value_lives_on_its_own(python):
+    *contents, pickled = python("""
+        import copy, pickle
+        value = OrtValue.ortvalue_from_numpy(np.float32([1]), "webgpu")
+        kept = [copy.copy(value), copy.deepcopy(value)]
+        value.release()
+        kept += [OrtValue.ortvalue_from_numpy(np.float32([x]), "webgpu") for x in (2, 3)]
+        *[each.numpy()[0] for each in kept], failure(lambda: pickle.dumps(kept[0]))
+    """)
+    assert contents == [1, 1, 2, 3]
+    assert pickled.startswith("Unsupported: ") and "numpy()" in pickled
+
+
 def test_a_host_step_runs_in_the_middle(python):
     assert python("""
         providers = [("WebGpuExecutionProvider", {"force_cpu_node_names": ["increment"]})]

@@ -1,15 +1,17 @@
 """The methods of `InferenceSession` that look inside it. Their modules are imported on first use."""
 
+import copy
 import datetime
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from onnxide.api.server import ModelServer
-from onnxide.api.values import OrtValue
+from onnxide.api.values import Feed, OrtValue
 from onnxide.bridge.gpu import GpuSession
-from onnxide.bridge.handles import GpuTensor, Value
 from onnxide.bridge.runtime import finish
 from onnxide.errors import InvalidArgument, LoadError
 from onnxide.insight.asking import Answer, Inquiry
@@ -33,7 +35,7 @@ class Inspection:
 
     def _check(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
-    ) -> tuple[list[str], dict[str, Value]]:
+    ) -> tuple[list[str], dict[str, Feed]]:
         raise NotImplementedError
 
     def profile(self, input_feed: Mapping[str, Any]) -> "Profile":
@@ -61,7 +63,7 @@ class Inspection:
         if input_feed is None:
             return inquiries.explain(self._live(), None)
         _, feeds = self._check(None, input_feed)
-        return inquiries.explain(self._live(), {name: OrtValue(feed).numpy() for name, feed in feeds.items()})
+        return inquiries.explain(self._live(), {name: np.asarray(feed) for name, feed in feeds.items()})
 
     def end_profiling(self) -> str:
         """Writes the trace that `enable_profiling` recorded, and returns the file's name; "" if there is none."""
@@ -93,8 +95,9 @@ class Inspection:
         self, input_feed: Mapping[str, Any], begin: Callable[[ModelServer, dict[str, Array]], Inquiry[T]]
     ) -> T:
         _, given = self._check(None, input_feed)
-        feeds = {name: feed if isinstance(feed, GpuTensor) else feed.copy() for name, feed in given.items()}
-        inquiry = begin(self._live(), {name: await OrtValue(feed).anumpy() for name, feed in feeds.items()})
+        feeds = {name: copy.copy(feed) for name, feed in given.items()}
+        arrays = {name: await feed.anumpy() if isinstance(feed, OrtValue) else feed for name, feed in feeds.items()}
+        inquiry = begin(self._live(), arrays)
         try:
             ask = next(inquiry)
             while True:

@@ -18,10 +18,9 @@ from onnxide.api.run_options import RunOptions, watch
 from onnxide.api.server import ModelServer
 from onnxide.api.settings import snake_case, unknown
 from onnxide.api.stopping import Stopped, complete
-from onnxide.api.values import OrtValue
+from onnxide.api.values import Feed, OrtValue
 from onnxide.bridge.delivery import Delivery
 from onnxide.bridge.gpu import download
-from onnxide.bridge.handles import GpuTensor, Value
 from onnxide.bridge.runtime import block, can_block, cannot_block, finish
 from onnxide.compiler.feeds import coerce
 from onnxide.compiler.placement import Placement
@@ -77,7 +76,8 @@ class InferenceSession(Inspection):
         self._overridable = [info for info in server.model.feedable.values() if info not in self._inputs]
         self._output_names = dict.fromkeys(info.name for info in self._outputs)
         self._all_outputs = list(self._output_names)
-        self._plain_inputs = {info.name: info.dtype for info in self._inputs if not info.is_container}
+        self._input_types = {name: info.dtype for name, info in server.model.feedable.items()}
+        self._container_inputs = {name: info for name, info in server.model.feedable.items() if info.is_container}
         self._containers = {info.name: info for info in self._outputs if info.is_container}
         self._gpu_outputs = frozenset(server.gpu_outputs)
         self._providers = [server.provider] + ["cpu"] * (self._gpu is not None and self._config.options.cpu_fallback)
@@ -204,7 +204,7 @@ class InferenceSession(Inspection):
         if self._gpu is None:
             if stopped and can_block():
                 return block(self._start_on_cpu(names, feeds, stopped))
-            arrays = {name: OrtValue(feed).numpy() for name, feed in feeds.items()}
+            arrays = {name: np.asarray(feed) for name, feed in feeds.items()}
             outputs = complete(self._live().steps_on_cpu(arrays), stopped)
             return self._put_together(names, [outputs[part] for part in self._parts(names)])
         if not can_block():
@@ -225,8 +225,8 @@ class InferenceSession(Inspection):
 
     def _check(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
-    ) -> tuple[list[str], dict[str, Value]]:
-        model = self._live().model
+    ) -> tuple[list[str], dict[str, Feed]]:
+        self._live()
         if not isinstance(input_feed, (dict, Mapping)):
             raise InvalidArgument(f"the feeds must map input names to arrays, but are a {type(input_feed).__name__}")
         if isinstance(output_names, str):
@@ -237,21 +237,18 @@ class InferenceSession(Inspection):
                     raise unknown("output", name, self._output_names)
         except TypeError:
             raise InvalidArgument(f"output_names must be a list of names, or None, not {output_names!r}") from None
-        plain = self._plain_inputs
-        feeds: dict[str, Value] = {}
-        for name, feed in input_feed.items():
-            if name in plain and type(feed) is OrtValue and type(content := feed.content) is GpuTensor:
-                feeds[name] = content  # a decoder has dozens
-            elif name in plain and type(feed) is np.ndarray:
-                feeds[name] = coerce(name, plain[name], feed)
-            elif (info := model.feedable.get(name)) and info.is_container:
-                feeds |= take_apart(info, feed, _tensor)
-            else:
-                feeds[name] = _tensor(name, info and info.dtype, feed)
+        feeds = dict(input_feed)
+        for name, feed in feeds.items():
+            is_on_gpu = type(feed) is OrtValue and feed.handle  # a decoder has dozens, which need no call
+            if not is_on_gpu and name not in self._container_inputs:
+                feeds[name] = _tensor(name, self._input_types.get(name), feed)
+        for name, info in self._container_inputs.items():
+            if name in feeds:
+                feeds |= take_apart(info, feeds.pop(name), _tensor)
         return list(output_names) if output_names else self._all_outputs, feeds
 
     def _start_on_gpu(
-        self, names: list[str], feeds: dict[str, Value], stopped: Stopped | None, on_gpu: frozenset[str]
+        self, names: list[str], feeds: dict[str, Feed], stopped: Stopped | None, on_gpu: frozenset[str]
     ) -> Delivery:
         assert self._gpu is not None
         parts = self._parts(names)
@@ -264,10 +261,10 @@ class InferenceSession(Inspection):
         return self._put_together(names, await delivery)
 
     def _start_on_cpu(
-        self, names: list[str], feeds: Mapping[str, Value], stopped: Stopped | None
+        self, names: list[str], feeds: Mapping[str, Feed], stopped: Stopped | None
     ) -> Coroutine[Any, Any, list[Any]]:
         server = self._live()
-        taken = {name: download(feed) if isinstance(feed, GpuTensor) else feed.copy() for name, feed in feeds.items()}
+        taken = {name: download(feed) if isinstance(feed, OrtValue) else feed.copy() for name, feed in feeds.items()}
 
         async def run() -> list[Any]:
             arrays: dict[str, Array] = {}
@@ -290,13 +287,18 @@ class InferenceSession(Inspection):
         return [put_together(containers[name], rest) if name in containers else next(rest) for name in names]
 
 
-def _wrap(names: list[str], on_gpu: frozenset[str], values: list[Value]) -> list[Any]:
-    return [OrtValue(value) if name in on_gpu else value for name, value in zip(names, values, strict=True)]
+def _wrap(names: list[str], on_gpu: frozenset[str], made: list[Array | int]) -> list[Any]:
+    """An output that is wanted on the GPU is an OrtValue even if it cannot lie there."""
+    return [
+        OrtValue(None, each) if isinstance(each, int) else OrtValue(each) if name in on_gpu else each
+        for name, each in zip(names, made, strict=True)
+    ]
 
 
-def _tensor(name: str, declared: DType | None, feed: Any) -> Value:
-    content = feed.content if isinstance(feed, OrtValue) else feed
-    return content if isinstance(content, GpuTensor) else coerce(name, declared, content)
+def _tensor(name: str, declared: DType | None, feed: Any) -> Feed:
+    if not isinstance(feed, OrtValue):
+        return coerce(name, declared, feed)
+    return feed if feed.handle else coerce(name, declared, feed.numpy())
 
 
 def _node_arg(info: ValueInfo) -> NodeArg:

@@ -1,5 +1,6 @@
 """`OrtValue`: a tensor that may live on the GPU, and go from one run to the next without visiting the host."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from onnxide.api.settings import unknown
-from onnxide.bridge import gpu
-from onnxide.bridge.handles import GpuTensor, Value
+from onnxide.bridge import gpu, handles
 from onnxide.bridge.runtime import IN_BROWSER, can_block, cannot_block, glue
 from onnxide.errors import DeviceError, InvalidArgument, Unsupported
 from onnxide.ir.dtypes import Array, DType, of_array, of_code
@@ -33,21 +33,15 @@ def element_type_of(given: Any) -> DType:
         raise InvalidArgument(f"{given!r} is no element type") from None
 
 
-def _upload(array: Array, beside: GpuTensor | None = None) -> GpuTensor:
-    if not can_block():
-        raise cannot_block("feed the array itself")
-    contiguous = np.asarray(array, order="C")
-    tensor: GpuTensor = gpu.upload(contiguous, beside).wait()[0]
-    return tensor
-
-
-class OrtValue:
+class OrtValue(handles.HandleOwner):
     """Made by `ortvalue_from_numpy`, or by a run. GPU memory is freed by `release`, or when the value is collected."""
 
-    __slots__ = ("_content",)
+    __slots__ = ("_array",)
 
-    def __init__(self, content: Value) -> None:
-        self._content: Value | None = content
+    def __init__(self, array: Array | None, handle: int = 0) -> None:
+        """A value on the CPU has an array, one on the GPU a handle, and a released one neither."""
+        self._array = array
+        self.handle = handle
 
     @classmethod
     def ortvalue_from_numpy(cls, array: Array, device_type: str = "cpu", device_id: int = 0) -> Self:
@@ -62,7 +56,7 @@ class OrtValue:
             raise InvalidArgument(f"a tensor of {dtype.name} cannot live on the GPU")
         if not IN_BROWSER:
             raise DeviceError("WebGPU is not available outside a browser")
-        return cls(_upload(array))
+        return cls._upload(array)
 
     @classmethod
     def ortvalue_from_shape_and_type(
@@ -76,27 +70,27 @@ class OrtValue:
             raise InvalidArgument(f"{shape!r} is no shape: {error}") from None
         return cls.ortvalue_from_numpy(zeros, device_type, device_id)
 
-    @property
-    def content(self) -> Value:
-        if self._content is None:
-            raise InvalidArgument("the OrtValue was released")
-        return self._content
+    @classmethod
+    def _upload(cls, array: Array, beside: "OrtValue | None" = None) -> Self:
+        if not can_block():
+            raise cannot_block("feed the array itself")
+        delivery = gpu.upload(np.asarray(array, order="C"), lambda made: [cls(None, int(made[0]))], beside)
+        uploaded: Self = delivery.wait()[0]
+        return uploaded
 
     def numpy(self) -> Array:
         """A copy, if the value is on the GPU; it stays there."""
-        content = self.content
-        if not isinstance(content, GpuTensor):
-            return content
+        if not self.handle:
+            return self._on_cpu()
         if not can_block():
             raise cannot_block("use `await value.anumpy()`")
-        array: Array = gpu.download(content).wait()[0]
+        array: Array = gpu.download(self).wait()[0]
         return array
 
     async def anumpy(self) -> Array:
-        content = self.content
-        if not isinstance(content, GpuTensor):
-            return content
-        array: Array = (await gpu.download(content))[0]
+        if not self.handle:
+            return self._on_cpu()
+        array: Array = (await gpu.download(self))[0]
         return array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -106,20 +100,18 @@ class OrtValue:
         """Runs that have started keep the old content."""
         source = data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data)
         self.check_same_form(source, "the new content")
-        content = self.content
-        if not isinstance(content, GpuTensor):
-            if not content.flags.writeable:
-                raise InvalidArgument("the OrtValue shares the memory of a read-only array")
-            new = source.numpy()
-            if content.dtype.kind == "U" and (new.astype(content.dtype) != new).any():
-                raise InvalidArgument(
-                    f"the OrtValue's array of {content.dtype} would cut the strings: use dtype=object"
-                )
-            content[...] = new
-        elif isinstance(source.content, GpuTensor):
-            self._content = source.content.share()  # what is on the GPU never changes
-        else:
-            self._content = _upload(source.content, beside=content)
+        if self.handle:
+            # What is on the GPU never changes. The old tensor is freed with `other`.
+            other = copy.copy(source) if source.handle else self._upload(source.numpy(), beside=self)
+            self.handle, other.handle = other.handle, self.handle
+            return
+        array = self._on_cpu()
+        if not array.flags.writeable:
+            raise InvalidArgument("the OrtValue shares the memory of a read-only array")
+        new = source.numpy()
+        if array.dtype.kind == "U" and (new.astype(array.dtype) != new).any():
+            raise InvalidArgument(f"the OrtValue's array of {array.dtype} would cut the strings: use dtype=object")
+        array[...] = new
 
     def check_same_form(self, other: object, what: str) -> None:
         if not isinstance(other, OrtValue):
@@ -144,15 +136,15 @@ class OrtValue:
         return math.prod(shape) * dtype.public.itemsize
 
     def data_ptr(self) -> int:
-        content = self.content
-        if isinstance(content, GpuTensor):
+        if self.handle:
             raise Unsupported("a GPU buffer has no address in the browser: bind the OrtValue itself")
-        if not content.flags.c_contiguous:
+        array = self._on_cpu()
+        if not array.flags.c_contiguous:
             raise InvalidArgument("the OrtValue's array is not contiguous, so no address describes it")
-        return int(content.__array_interface__["data"][0])
+        return int(array.__array_interface__["data"][0])
 
     def has_value(self) -> bool:
-        return self._content is not None
+        return self.handle != 0 or self._array is not None
 
     def is_tensor(self) -> bool:
         return True
@@ -163,19 +155,45 @@ class OrtValue:
     is_sparse_tensor = is_tensor_sequence
 
     def device_name(self) -> str:
-        content = self.content
-        return str(glue().providerOf(content.handle)) if isinstance(content, GpuTensor) else "cpu"
+        if self.handle:
+            return str(glue().providerOf(self.handle))
+        self._on_cpu()
+        return "cpu"
 
     def release(self) -> None:
-        if isinstance(self._content, GpuTensor):
-            self._content.release()
-        self._content = None
+        super().release()
+        self._array = None
+
+    def __copy__(self) -> Self:
+        """Two values with one handle would free it twice."""
+        return type(self)(self._array, self.handle and handles.share(self.handle))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        twin._array = copy.deepcopy(self._array, memo)
+        return twin
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Array | None]]:
+        if self.handle:
+            raise Unsupported("an OrtValue on the GPU cannot be pickled: pickle its numpy()")
+        return type(self), (self._array,)
 
     def __repr__(self) -> str:
-        if self._content is None:
+        if not self.has_value():
             return "OrtValue(released)"
         return f"OrtValue({self.data_type()}, shape={self.shape()}, device={self.device_name()!r})"
 
+    def _on_cpu(self) -> Array:
+        if self._array is None:
+            raise InvalidArgument("the OrtValue was released")
+        return self._array
+
     def _describe(self) -> tuple[DType, list[int]]:
-        content = self.content
-        return content.describe() if isinstance(content, GpuTensor) else (of_array(content), list(content.shape))
+        if self.handle:
+            return handles.describe(self.handle)
+        array = self._on_cpu()
+        return of_array(array), list(array.shape)
+
+
+# What a run is fed, once checked: a C-contiguous array, or a value on the GPU.
+Feed = Array | OrtValue

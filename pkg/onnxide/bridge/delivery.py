@@ -12,15 +12,16 @@ from collections.abc import Callable, Collection, Generator
 from typing import Any, Self
 
 from onnxide.bridge import wire
-from onnxide.bridge.handles import GpuTensor, Value
+from onnxide.bridge.handles import Value, new_handle
 from onnxide.bridge.lending import DATA_FIELD, lend
 from onnxide.bridge.runtime import IN_BROWSER, glue, our_error
-from onnxide.ir.dtypes import BY_NAME
+from onnxide.ir.dtypes import BY_NAME, Array
 
 if IN_BROWSER:
     from pyodide.ffi import run_sync
 
-Wrap = Callable[[list[Value]], list[Any]]
+# Makes a delivery's values from its arrays and handles, and must keep them all. The arrays have no content yet.
+Wrap = Callable[[list[Array | int]], list[Any]]
 
 # The glue writes to a delivery's arrays by address, so each is held until it ends, even if nobody waits any more.
 _unfinished: dict[int, "Delivery"] = {}
@@ -36,7 +37,7 @@ class Delivery:
     _asyncio_future_blocking = False
 
     def __init__(self, wrap: Wrap | None = None) -> None:
-        """`wrap` is applied to the values while the GPU works, so it must keep them and not look at their content."""
+        """Work that leaves tensors on the GPU needs `wrap`."""
         self.ticket = next(_tickets)
         self._wrap = wrap
         self._values: list[Any] = []
@@ -86,12 +87,12 @@ def _connect() -> None:
 
 
 def _make_room(ticket: int, layout: str) -> int:
-    """Makes a value for each header, or on the GPU for a null. Gives the address of their handles and data fields."""
+    """Makes an array for each header, and a handle for each null. Gives the address of the handles and data fields."""
     headers = json.loads(layout) if '"string"' in layout else _parse_repeated(layout)  # keep nobody's strings
-    values = [wire.allocate(header) if header else GpuTensor() for header in headers]
+    values = [wire.allocate(header) if header else new_handle() for header in headers]
     delivery = _unfinished[ticket]
     delivery._values = delivery._wrap(values) if delivery._wrap else values
-    delivery._places = array("I", [x.handle if type(x) is GpuTensor else id(x) + DATA_FIELD for x in values])
+    delivery._places = array("I", [x if type(x) is int else id(x) + DATA_FIELD for x in values])
     return delivery._places.buffer_info()[0]
 
 

@@ -1,20 +1,20 @@
 """The glue's device and sessions. A decoder passes a hundred tensors a token, so a run is one call."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypedDict
 
 from onnxide.bridge.delivery import Delivery, Wrap
-from onnxide.bridge.handles import GpuTensor, Value, free_dropped
+from onnxide.bridge.handles import HandleOwner, Value, free_dropped
 from onnxide.bridge.runtime import IN_BROWSER, glue, settle
 from onnxide.ir.dtypes import Array
 
 
-def upload(array: Array, beside: GpuTensor | None = None) -> Delivery:
-    return Delivery().start(glue().upload, [array, beside] if beside else [array])
+def upload(array: Array, wrap: Wrap, beside: HandleOwner | None = None) -> Delivery:
+    return Delivery(wrap).start(glue().upload, [array, beside] if beside else [array])
 
 
-def download(tensor: GpuTensor) -> Delivery:
+def download(tensor: HandleOwner) -> Delivery:
     return Delivery().start(glue().download, [tensor])
 
 
@@ -59,7 +59,9 @@ class GpuSession:
     def __del__(self) -> None:
         self.release()
 
-    def start(self, feeds: dict[str, Value], output_names: list[str], wrap: Wrap | None, *extras: object) -> Delivery:
+    def start(
+        self, feeds: Mapping[str, Value], output_names: list[str], wrap: Wrap | None, *extras: object
+    ) -> Delivery:
         """The feeds must be C-contiguous, and may change as soon as this returns. `extras` go to the glue's `run`."""
         names = [list(feeds), output_names]
         new_names = None if names == self._names else json.dumps(names)
@@ -67,7 +69,7 @@ class GpuSession:
         self._names = names
         return delivery
 
-    async def probe(self, feeds: dict[str, Value], ask: dict[str, Any]) -> tuple[list[Any], Any, float]:
+    async def probe(self, feeds: Mapping[str, Value], ask: dict[str, Any]) -> tuple[list[Any], Any, float]:
         """Makes a run that an inquiry asks for. Gives its outputs, its steps' records and its milliseconds."""
         *outputs, rest = await Delivery().start(self._session.probe, feeds.values(), json.dumps([list(feeds), ask]))
         records, ms = json.loads(rest.item())

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-from typing import final
 
 from onnxide.bridge.runtime import glue
 from onnxide.ir.dtypes import BY_NAME, Array, DType
@@ -11,11 +10,27 @@ from onnxide.ir.dtypes import BY_NAME, Array, DType
 # How long a dropped tensor waits for a run to take it along.
 _FREE_DELAY_S = 0.05
 
-# Handles serve again, so that they stay small. None is 0.
+# Handles serve again, so that they stay small. 0 stands for none.
 _unused = itertools.count(1)
 _freed: list[int] = []
 _dropped: list[int] = []
 _free_is_scheduled = False
+
+
+def new_handle() -> int:
+    """For the glue to put a tensor under, and for a `HandleOwner` to take."""
+    return _freed.pop() if _freed else next(_unused)
+
+
+def share(handle: int) -> int:
+    twin = new_handle()
+    glue().share(handle, twin)
+    return twin
+
+
+def describe(handle: int) -> tuple[DType, list[int]]:
+    name, dims = json.loads(glue().describe(handle))
+    return BY_NAME[name], dims
 
 
 def take_dropped() -> list[int]:
@@ -38,14 +53,11 @@ def _free_on_schedule() -> None:
     free_dropped()
 
 
-@final
-class GpuTensor:
-    """Owns a handle, under which the glue will put a tensor, and frees it when collected."""
+class HandleOwner:
+    """Frees its handle, if it has one, when collected."""
 
     __slots__ = ("handle",)
-
-    def __init__(self) -> None:
-        self.handle = _freed.pop() if _freed else next(_unused)
+    handle: int
 
     def release(self) -> None:
         global _free_is_scheduled
@@ -59,14 +71,5 @@ class GpuTensor:
 
     __del__ = release
 
-    def share(self) -> "GpuTensor":
-        twin = GpuTensor()
-        glue().share(self.handle, twin.handle)
-        return twin
 
-    def describe(self) -> tuple[DType, list[int]]:
-        name, dims = json.loads(glue().describe(self.handle))
-        return BY_NAME[name], dims
-
-
-Value = Array | GpuTensor
+Value = Array | HandleOwner

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Collection
 
 from onnxide.bridge import wire
-from onnxide.bridge.handles import GpuTensor, Value, take_dropped
+from onnxide.bridge.handles import HandleOwner, Value, take_dropped
 from onnxide.errors import InvalidArgument
 from onnxide.ir.dtypes import STRING, of_array
 
@@ -24,7 +24,7 @@ def lend(values: Collection[Value]) -> tuple["array[int]", str | None]:
     numbers = [len(values)]
     strings = []
     for value in values:
-        if type(value) is GpuTensor:
+        if isinstance(value, HandleOwner):
             if not value.handle:
                 raise InvalidArgument("the OrtValue was released")
             numbers.append(value.handle)
