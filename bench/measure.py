@@ -73,7 +73,7 @@ class Bench:
         # This warms the JIT, and raises the GPU's clocks, which fell while the contenders loaded.
         for name, result in standing(results):
             with noting_failure(result):
-                self.call(name, "time", max(self.round_ms, WARMING_MS / len(results)))
+                self.call(name, "time", max(3 * self.round_ms, WARMING_MS / len(results)))
         for _ in range(self.rounds):
             for name, result in standing(results):
                 with noting_failure(result):
