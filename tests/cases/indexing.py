@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.cases.build import case, f16, f32, flags, i8, i32, i64, node, noise, one, ramp
+from tests.cases.build import INF, NAN, case, f16, f32, flags, i8, i32, i64, node, noise, one, ramp
 
 
 def _integers(low, high, *shape):
@@ -54,6 +54,23 @@ def sorts():
     yield case("top-k-opset-9", [node("TopK", "x", "y at", k=2)], {"x": noise(3, 5)}, opset=9)
     ties = ({"x": feed["x"]} for feed in feeds)
     yield case("top-1", nodes[:1], *ties, const={"k": i64([1])}).expect(max_dispatches=3)
+    for shape, k, dispatches in (
+        ((3, 37), 5, 3),
+        ((2, 7), 7, 3),
+        ((2, 1), 1, 3),
+        ((2, 2053), 3, 6),
+        ((1, 9001), 70, 6),
+    ):
+        for largest, x in enumerate((_integers(-9, 9, *shape) << 33, f32(_integers(0, 99, *shape)))):
+            pick = [node("TopK", "x k", "y at", largest=largest)]
+            few = case(f"top-{k}-of-{shape[1]}-{x.dtype}", pick, {"x": x}, const={"k": i64([k])})
+            yield few.expect(max_dispatches=dispatches)
+    batches = ({"x": f32(_integers(0, 99, count, 301, 3))} for count in (2, 0, 1))
+    yield case("top-few-across", nodes, *batches, const={"k": i64([6])}).expect(max_compiles=1)
+    # onnxruntime gives NaN no place in the order, so here the few are only compared with the start of a sort.
+    agree = [node("TopK", "x few", "a first"), node("TopK", "x k", "b second"), node("Equal", "first second", "y")]
+    special = {"x": f32([1, NAN, -INF, 0, INF, -0.0, NAN, -INF] * 2), "k": i64([13])}
+    yield case("top-few-not-finite", agree, special, const={"few": i64([13])}, outputs="y")
     yield case("top-k-too-many", nodes, feeds[1] | {"k": i64([5])}).expect(error="more than axis 1")
     for ordered in (0, 1):
         feeds = [{"x": _integers(-9, 9, size) << 33} for size in (70, 1, 5, 0)]

@@ -50,6 +50,16 @@ def rows():
             yield one(f"max-across-{length}-x{width}", "ReduceMax", {"x": x}, {"axes": i64([1])}, keepdims=0)
     feeds = [{"x": noise(*shape)} for shape in ((3, 8), (1, 1), (2, 333))]
     yield case("symbolic", [node("Softmax", "x", "y")], *feeds).expect(max_compiles=1, max_dispatches=1)
+    turned = [node("Transpose", "x", "last", perm=[0, 2, 1]), node("LayerNormalization", "last scale", "normal")]
+    turned += [node("Transpose", "normal", "first", perm=[0, 2, 1]), node("Relu", "first", "y")]
+    for name, shapes in {"": [(2, 24, 7), (1, 24, 1), (3, 24, 0)], "-square": [(1, 24, 24)]}.items():
+        found = case(f"turned{name}", turned, *({"x": noise(*each)} for each in shapes), const={"scale": noise(24)})
+        yield found.expect(max_dispatches=1)
+    turned = [
+        node("MeanVarianceNormalization", "x", "h", axes=[0, 1, 3]),
+        node("Transpose", "h", "y", perm=[3, 2, 1, 0]),
+    ]
+    yield case("turned-axes", turned, {"x": noise(3, 1, 4, 3)}, {"x": noise(3, 1, 2, 3)})
     yield one("split-axes", "ReduceMean", {"x": noise(3, 4, 5, 6)}, {"axes": i64([0, 2])})
     yield one("everything", "ReduceMin", {"x": noise(33, 65)}, keepdims=0)
     yield one("int64", "ReduceSum", {"x": i64(noise(4, 40) * 2**40)}, {"axes": i64([1])})

@@ -162,10 +162,12 @@ class Describer:
         assert group.row
         row, axes = group.row, dims.axes(group.shape)
         sample = self._element(group.reductions[0].inputs[0], row.at)
-        stores_columns, order, main = row.at == axes, self._loop_order(group, sample), self._main_offset(sample)
-        kept = tuple(axis for axis in order if not (stores_columns and axis in row.axes))
+        order, main = self._loop_order(group, sample), self._main_offset(sample)
         reduced = permuted(row.axes, order_like(main, permuted(row.at, row.axes)))
-        self.walks[group.root.id] = kept + reduced * stores_columns
+        # The root's axes that run along the row, if it has a value for each column.
+        along = tuple(axes.index(i) for i in permuted(row.at, reduced) if i != 0 and i in axes)
+        kept, stores_columns = tuple(axis for axis in order if axis not in along), bool(along)
+        self.walks[group.root.id] = kept + along
         rows, columns = dims.product(permuted(group.shape, kept)), dims.product(permuted(row.shape, reduced))
         mapping: dict[Atom, Dim] = dims.binding(
             permuted(axes, kept), dims.unravel(dims.variable("row", rows), permuted(group.shape, kept))

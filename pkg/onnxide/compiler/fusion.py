@@ -196,12 +196,8 @@ class _Fusion:
     def _spans_row(self, group: Group, reduction: Tensor, use: Use) -> bool:
         """Whether the group loops over what the reduction reads, and wants the value of the row that it is in."""
         shape, axes = self._graph.tensors[reduction.inputs[0]].shape, reduction.params.axes
-        row = group.row or Row(shape, axes, dims.axes(group.shape))
-        if (
-            group.template
-            or (group.row is None and group.shape != shape)
-            or (shape, axes, use.at) != (*row[:2], row.start)
-        ):
+        row = group.row or _row_over(group.shape, shape, axes, use.at)
+        if group.template or row is None or (shape, axes, use.at) != (*row[:2], row.start):
             return False
         group.row = row
         return True
@@ -283,6 +279,17 @@ class _Fusion:
         uses = self.uses.setdefault(k, {}).setdefault(group, {})
         old = uses.get(use.at, use)
         uses[use.at] = Use(use.at, use.repeated or old.repeated, max(use.depth, old.depth))
+
+
+def _row_over(loops: Shape, shape: Shape, axes: tuple[int, ...], start: Shape) -> Row | None:
+    """The row that begins at `start`, if loops of these sizes run over `shape` in some order of its axes."""
+    if len(loops) != len(shape):
+        return None
+    sizes = {i: size for i, size in zip(dims.axes(loops), loops, strict=True) if size != 1}
+    unused = (i for i in sizes if i not in start)
+    at = tuple(next(unused, 0) if axis in axes and shape[axis] != 1 else i for axis, i in enumerate(start))
+    covers = [(i, size) for i, size in zip(at, shape, strict=True) if size != 1]
+    return Row(shape, axes, at) if len(covers) == len(sizes) and dict(covers) == sizes else None
 
 
 def _cost(expr: Expr) -> int:

@@ -9,7 +9,7 @@ from onnxide.ir.poly import Dim, Shape
 from onnxide.ir.reductions import reduce, scan
 from onnxide.ir.scalar import Expr
 from onnxide.ir.scattering import scatter
-from onnxide.ir.sorting import argsort
+from onnxide.ir.sorting import argsort, first_of_argsort
 from onnxide.ir.values import as_size, dim_of
 from onnxide.ir.views import axis_of, flatten, move_axis, narrow, reshape
 from onnxide.ops.indexing import compacted, take, take_along
@@ -26,7 +26,7 @@ def top_k(x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1, sorted: int
     if count == 1 and largest:  # greedy decoding needs no sort
         best = position_of_extreme("max", x, axis)
     else:
-        best = narrow(argsort(x, axis, descending=bool(largest)), axis, 0, count)
+        best = first_of_argsort(x, axis, count, descending=bool(largest))
     return [take_along(x, best, axis), cast(best, INT64)]
 
 
