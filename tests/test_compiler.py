@@ -12,7 +12,7 @@ from onnxide.ir.kernels import Limits
 from onnxide.model.reader import read_model
 from onnxide.model.source import BytesSource, FileSource
 from onnxide.targets.wgsl.tiles import TILES
-from tests.cases import kernels
+from tests.cases import kernels, quantization
 from tests.cases.build import case, i64, node, noise
 from tools.paths import MODELS
 
@@ -52,6 +52,13 @@ def test_minilm_has_attention_kernels_and_shares_shaders_between_layers():
     dispatches = [step for step in plan["steps"] if step["kind"] == "dispatch"]
     assert len({step["variants"][0]["shader"] for step in dispatches}) <= 12
     assert len({ref["slot"] for step in dispatches for ref in step["writes"]}) <= 12
+
+
+@pytest.mark.parametrize("byte_dots", [0, 1])
+def test_only_symmetric_weights_are_multiplied_as_bytes_and_only_where_the_device_can(byte_dots):
+    plans = {each.name: plan_of(each.model, Limits(byte_dots=byte_dots)) for each in quantization.dynamic_layer()}
+    as_bytes = [name for name, plan in plans.items() if any("dot4I8Packed" in each for each in plan["shaders"])]
+    assert as_bytes == ["symmetric"] * byte_dots
 
 
 def test_reading_and_compiling_leave_the_weights_in_the_file():

@@ -42,7 +42,7 @@ def quantised():
         feeds,
         exact_model=MODELS / "minilm.onnx",
         slow=True,
-        max_dispatches=73,
+        max_dispatches=79,
         max_compiles=1,
     )
 

@@ -92,10 +92,17 @@ def tallied():
 
 def dynamic_layer():
     """Q, K and V as onnxruntime's quantiser writes them, with a scale for each column."""
-    nodes = [node("Relu", "x", "h"), node("DynamicQuantizeLinear", "h", "codes scale zero")]
+    yield _dynamic_layer("siblings", 37, 3)
+    yield _dynamic_layer("whole-words", 36, 3)
+    yield _dynamic_layer("symmetric", 36, 0)
+
+
+def _dynamic_layer(name, depth, asymmetry):
+    nodes = [node("Neg", "x", "h"), node("DynamicQuantizeLinear", "h", "codes scale zero")]
     const = {}
-    for k, columns in enumerate((12, 12, 8)):
-        const |= {f"w{k}": codes("int8", 37 + k, columns, bits=7)[:37], f"zero{k}": i8(noise(columns, seed=k) * 3)}
+    for k, columns in enumerate((72, 72, 8)):
+        const[f"w{k}"] = codes("int8", depth, columns, seed=k, bits=7)
+        const[f"zero{k}"] = i8(noise(columns, seed=k) * asymmetry)
         const |= {f"scales{k}": _scales(columns) * (k + 1), f"bias{k}": noise(columns, seed=k)}
         nodes += [
             node("MatMulInteger", f"codes w{k} zero zero{k}", f"sums{k}"),
@@ -105,8 +112,22 @@ def dynamic_layer():
             node("Add", f"scaled{k} bias{k}", f"y{k}"),
         ]
     nodes.append(node("Concat", "y2 y0 y1", "y", axis=-1))
-    feeds = [{"x": noise(2, n, 37)} for n in (1, 19)]
-    yield case("siblings", nodes, *feeds, const=const).expect(max_dispatches=5, max_compiles=1)
+    feeds = [{"x": noise(2, n, depth)} for n in (1, 0, 19)]
+    return case(name, nodes, *feeds, const=const).expect(max_dispatches=5, max_compiles=1)
+
+
+def byte_products():
+    """Symmetric weights take four codes a word, on a device that has the instruction."""
+    nodes = [node("DynamicQuantizeLinear", "x", "codes scale zero"), node("MatMulInteger", "codes w zero", "y")]
+    for depth, columns in ((4, 1), (24, 7), (300, 10), (1028, 24)):
+        feeds = [{"x": noise(count, depth) + shift} for count, shift in ((1, 9), (5, -9), (70, 1))]
+        const = {"w": codes("int8", depth, columns, bits=7)}
+        yield case(f"{depth}x{columns}", nodes, *feeds, const=const, outputs="y").expect(max_compiles=1)
+    const = {"w": codes("int8", 8, 5, bits=7)}
+    yield case("vector", nodes, {"x": noise(8)}, const=const, outputs="y codes")
+    nodes[1].name = "product"
+    found = case("on-the-cpu", nodes, {"x": noise(3, 8)}, const=const, outputs="y")
+    yield found.expect(cpu_ops=("MatMulInteger",), provider_options={"forceCpuNodeNames": ["product"]})
 
 
 def products():

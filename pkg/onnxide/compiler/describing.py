@@ -12,6 +12,7 @@ from onnxide.ir.dtypes import DType
 from onnxide.ir.graph import Graph, Tensor
 from onnxide.ir.kernels import Store, accumulated
 from onnxide.ir.poly import Atom, Dim, Shape
+from onnxide.ir.products import OF_BYTES
 from onnxide.ir.scalar import Expr
 from onnxide.ir.views import replaced
 
@@ -206,8 +207,10 @@ class Describer:
         first, second = (self._graph.tensors[k] for k in x.inputs[:2])
         batch, rows, columns, depth = dims.product(x.shape[:-2]), x.shape[-2], x.shape[-1], first.shape[-1]
         if x.kind == "matmul":
-            a, b = operands
-            return kernels.Product(self._read_types(), stores, batch, rows, columns, depth, a, b, group.paired)
+            (a, b), sizes = operands, (batch, rows, columns, depth)
+            return kernels.Product(
+                self._read_types(), stores, *sizes, a, b, group.paired, of_bytes=x.params == OF_BYTES
+            )
         mapping, *parts = score_parts(self._graph, x)
         query, key, value, score, visible = *operands, *map(scalar.Rewriter(mapping, self._value), parts)
         hooks = query, key, value, score, visible, x.params.zero_if_nan

@@ -101,7 +101,12 @@ class GpuProgram:
                 lowered = lower(
                     aside or self._model,
                     feeds,
-                    Target(attention=computes, speculation=computes, speculate=speculate),
+                    Target(
+                        attention=computes,
+                        byte_dots=bool(self._limits.byte_dots),
+                        speculation=computes,
+                        speculate=speculate,
+                    ),
                     self._options,
                 )
             except NeedsFeeds:

@@ -12,7 +12,7 @@ from onnxide.ir.graph import Graph, Tensor
 from onnxide.ir.kernels import Limits
 from onnxide.ir.pointwise import generate
 from onnxide.ir.poly import Shape, inputs_of
-from onnxide.ir.products import matmul
+from onnxide.ir.products import OF_BYTES, byte_product, matmul
 from onnxide.ir.views import concat, narrow, prepacked, reshape
 
 LONGEST_GATE = 8
@@ -32,7 +32,7 @@ def merge_sibling_products(graph: Graph, cpu_origins: Container[int], limits: Li
             # Whole vectors keep the later siblings' loads aligned.
             if weights.static and dims.divides(4, x.shape[1]):
                 recipe = (_recipe(graph, weights)[0] or weights.id) if weights.kind == "generate" else None
-                families.setdefault((x.block, x.inputs[0], weights.dtype, recipe), []).append(x)
+                families.setdefault((x.block, x.params, x.inputs[0], weights.dtype, recipe), []).append(x)
     by_first = {family[0].id: tuple(family) for family in families.values() if _worth_merging(graph, family, limits)}
     if not by_first:
         return
@@ -86,7 +86,7 @@ class _Merger:
         weights = self._joined(
             tuple(tensors[x.inputs[1]] for x in family), _interleaved if gated else _side_by_side, {}
         )
-        merged = matmul(tensors[first.inputs[0]], weights)
+        merged = (byte_product if first.params == OF_BYTES else matmul)(tensors[first.inputs[0]], weights)
         merged.idiom = Absorbed(tuple(x.origin for x in family))
         for _ in range(0 if gated else LONGEST_EPILOGUE):
             following = tuple(self._readers[x.id][0] for x in family if self._has_one_map(x))

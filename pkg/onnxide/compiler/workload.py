@@ -7,7 +7,7 @@ from onnxide.ir.poly import Shape
 def loop_sizes(kernel: kernels.Kernel) -> Shape:
     """Their product is the number of multiply-adds if the kernel `multiplies`, and else of elements visited."""
     if isinstance(kernel, kernels.Product):
-        return kernel.batch, kernel.rows, kernel.columns, kernel.depth
+        return kernel.batch, kernel.rows, kernel.columns, kernel.depth * (4 if kernel.of_bytes else 1)
     if isinstance(kernel, kernels.Attention):
         return kernel.batch, kernel.rows, kernel.keys, kernel.depth + kernel.columns
     if isinstance(kernel, kernels.Template):

@@ -74,6 +74,7 @@ class Target:
 
     numpy: bool = False  # all of it runs on the host, so a host call costs nothing
     attention: bool = False  # it has a template; otherwise attention is spelled out
+    byte_dots: bool = False  # it has `byte_product`
     speculation: bool = False  # it can run on an assumption and check that afterwards
     speculate: bool = False  # and should
 

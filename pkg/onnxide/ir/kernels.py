@@ -20,6 +20,7 @@ class Limits:
     workgroup_bytes: int = 16384
     workgroup_threads: int = 256
     binding_bytes: int = 2**27
+    byte_dots: int = 0  # 1 if its shaders have `dot4I8Packed`
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Product(Template):
     a: Expr
     b: Expr
     paired: bool  # it stores one value for each two columns, which are `accumulated(0)` and `accumulated(1)`
+    of_bytes: bool = field(default=False, kw_only=True)  # it is a `byte_product`
     # Reductions as those of `Rows`, with the depth as their "column". `a` has their results as `row_total`s.
     prelude: tuple[tuple[str, Expr], ...] = field(default=(), kw_only=True)
 

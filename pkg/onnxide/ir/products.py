@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxide.errors import InvalidModel
 from onnxide.ir import dims, scalar
-from onnxide.ir.dtypes import FLOAT32, INT64, UINT64
+from onnxide.ir.dtypes import FLOAT32, INT32, INT64, UINT64
 from onnxide.ir.graph import Tensor, current
 from onnxide.ir.guards import broadcast_shapes, same
 from onnxide.ir.pointwise import elementwise, generate, operand, operands_of
@@ -15,6 +15,7 @@ from onnxide.ir.scalar import Expr
 from onnxide.ir.views import expand, move_axis, prepacked, refit, reshape
 
 LARGEST_HEAD = 256
+OF_BYTES = "of bytes"
 
 
 class Attention(NamedTuple):
@@ -54,6 +55,11 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
         terms = generate((*shape, a.shape[-1]), lambda i: a[*i[:-2], i[-1]] * b[*i[:-3], i[-1], i[-2]], dtype)
         return reduce("add", terms, [-1], keepdims=False)
     return current().pure("matmul", dtype, shape, (operand(a), operand(b)), None)
+
+
+def byte_product(a: Tensor, b: Tensor) -> Tensor:
+    """Of int32 matrices, each of whose elements holds four int8 that follow each other along the depth."""
+    return current().pure("matmul", INT32, (a.shape[0], b.shape[1]), (operand(a), operand(b)), OF_BYTES)
 
 
 def has_attention_template(query: Tensor, value: Tensor) -> bool:

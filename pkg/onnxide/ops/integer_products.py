@@ -1,12 +1,18 @@
 """Products and convolutions of 8-bit tensors, summed exactly in 32 bits. Subtracting the zero point becomes the
 product's load hook, so weights stay in 8 bits."""
 
+from collections.abc import Callable
+
 from onnxide.errors import InvalidModel
+from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import INT8, INT32, UINT8
-from onnxide.ir.graph import Tensor
-from onnxide.ir.pointwise import cast, combine, elementwise
-from onnxide.ir.products import matmul
-from onnxide.ir.scalar import exact_quotient
+from onnxide.ir.graph import Tensor, current
+from onnxide.ir.pointwise import cast, combine, elementwise, generate
+from onnxide.ir.poly import Dim
+from onnxide.ir.products import byte_product, matmul
+from onnxide.ir.reductions import reduce
+from onnxide.ir.scalar import Expr, exact_quotient
+from onnxide.ir.values import array_of
 from onnxide.ir.views import axis_of, expand, move_axis, refit, reshape
 from onnxide.ops.convolution import Ints, conv, with_bias
 from onnxide.ops.quantization import nearest_code, real, single
@@ -43,7 +49,38 @@ def rescaled(sums: Tensor, scale: Tensor, y_scale: Tensor, y_zero_point: Tensor)
 
 @operator("MatMulInteger", since=10)
 def mat_mul_integer(a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None) -> Tensor:
-    return matmul(centred(a, a_zero and along(a_zero, 1)), centred(b, b_zero and along(b_zero, 0)))
+    codes, weights = centred(a, a_zero and along(a_zero, 1)), centred(b, b_zero and along(b_zero, 0))
+    if a_zero and current().target.byte_dots and _suits_bytes(a, b, a_zero, b_zero):
+        return _in_words(a, b, single(a_zero))
+    return matmul(codes, weights)
+
+
+def _suits_bytes(a: Tensor, b: Tensor, a_zero: Tensor, b_zero: Tensor | None) -> bool:
+    """Whether codes that are quantised at run time, and so take a dispatch anyway, meet symmetric weights."""
+    dynamic = a.kind == "generate" and a.dtype is UINT8 and a_zero.kind == "generate" and not a_zero.static
+    whole_words = b.rank == 2 and a.shape[-1:] == b.shape[:1] and dims.divides(4, b.shape[0]) and b.size != 0
+    if not (dynamic and a_zero.size == 1 and whole_words and b.static and b.dtype is INT8):
+        return False
+    return b_zero is None or (b_zero.static and not array_of(b_zero).any())
+
+
+def _in_words(a: Tensor, b: Tensor, a_zero: Tensor) -> Tensor:
+    """Four codes to a word. Those of `a` are shifted to be signed, which the sums of b's columns make up for."""
+    leading, (depth, columns) = a.shape[:-1], b.shape
+
+    def word(byte: Callable[[int], Expr]) -> Expr:
+        return scalar.fold("or", [(byte(k) & 255) << 8 * k for k in range(4)])
+
+    def code(row: Dim, position: Dim) -> Expr:
+        """Computed here, as fusion would store a tensor that is read in four places."""
+        return scalar.Rewriter(dims.binding(dims.axes(a.shape), (*dims.unravel(row, leading), position)))(a.expr)
+
+    rows, words = dims.product(leading), dims.div(depth, 4)
+    a_words = generate((rows, words), lambda i: word(lambda k: code(i[0], 4 * i[1] + k) - 128), INT32)
+    b_words = generate((words, columns), lambda i: word(lambda k: b[4 * i[0] + k, i[1]]), INT32)
+    sums, totals = byte_product(a_words, b_words), reduce("add", cast(b, INT32), [0])
+    shifted = elementwise(lambda own, total, zero: own + total * (128 - zero), sums, totals, a_zero)
+    return reshape(shifted, (*leading, columns))
 
 
 @operator("QLinearMatMul", since=10)

@@ -11,6 +11,7 @@ from onnxide.errors import Unsupported
 from onnxide.ir import ceilings, scalar, scalar_numpy
 from onnxide.ir.dtypes import Array
 from onnxide.ir.graph import Graph, Tensor
+from onnxide.ir.products import OF_BYTES
 from onnxide.targets.cpu.elements import Elements, size_of
 
 
@@ -50,6 +51,9 @@ def _compute(x: Tensor, shape: tuple[int, ...], symbols: Mapping[str, int], tens
         first = tensor(x.inputs[0]).astype(wide, copy=False)
         if x.kind == "scatter":
             return _scatter(x.params, first, tensor(x.inputs[1]), tensor(x.inputs[2]))
+        if x.kind == "matmul" and x.params == OF_BYTES:
+            a, b = (np.ascontiguousarray(each, wide).view(np.int8) for each in (first, tensor(x.inputs[1]).T))
+            return np.asarray(a.astype(wide) @ b.T.astype(wide))
         if x.kind == "matmul":
             return np.asarray(first @ tensor(x.inputs[1]).astype(wide, copy=False))
         operation = scalar_numpy.OPERATIONS[x.params if x.kind == "scan" else x.params.op]

@@ -16,6 +16,12 @@ fn from_halves(word: u32) -> vec2f {
   return select(unpack2x16float(word), bitcast<vec2f>(special), (halves & vec2u(0x7c00u)) == vec2u(0x7c00u));
 }
 
+fn dot_bytes(a: i32, b: vec4i) -> vec4i {
+  let x = u32(a);
+  let y = vec4u(b);
+  return vec4i(dot4I8Packed(x, y.x), dot4I8Packed(x, y.y), dot4I8Packed(x, y.z), dot4I8Packed(x, y.w));
+}
+
 fn from_i32(a: i32) -> vec2u { return vec2u(u32(a), u32(a >> 31u)); }
 
 fn negative64(a: vec2u) -> bool { return i32(a.y) < 0; }

@@ -102,13 +102,16 @@ class _Writer:
     def _multiply(self, quads: int, a: Callable[[int, int], str], b: Callable[[int, int], str]) -> None:
         """Goes `4 * quads` deep. `a(quad, i)` runs along the depth of row i, and `b(depth, j)` along quad j."""
         main, tile = self._main, self._tile
+        step = "{} += dot_bytes({}, {});" if self._kernel.of_bytes else "{} += {} * {};"
         for q in range(quads):
             with main.block(""):
                 for i in range(tile.rows_each):
                     main.line(f"let a{i} = {a(q, i)};")
                 for k in range(4):
                     main.line(" ".join(f"let b{k}_{j} = {b(4 * q + k, j)};" for j in range(tile.quads_each)))
-                    main.line(" ".join(f"sum{i}_{j} += a{i}.{'xyzw'[k]} * b{k}_{j};" for i, j in self._cells))
+                    main.line(
+                        " ".join(step.format(f"sum{i}_{j}", f"a{i}.{'xyzw'[k]}", f"b{k}_{j}") for i, j in self._cells)
+                    )
 
     def _direct(self) -> None:
         main, tile, each = self._main, self._tile, self._step // 4
