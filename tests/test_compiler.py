@@ -54,6 +54,11 @@ def test_minilm_has_attention_kernels_and_shares_shaders_between_layers():
     assert len({ref["slot"] for step in dispatches for ref in step["writes"]}) <= 12
 
 
+@pytest.mark.parametrize("tallied", quantization.tallied(), ids=lambda each: each.name)
+def test_the_kernel_that_stores_a_tensor_finds_its_range(tallied):
+    assert any("fn tally" in shader for shader in plan_of(tallied.model)["shaders"])
+
+
 @pytest.mark.parametrize("byte_dots", [0, 1])
 def test_only_symmetric_weights_are_multiplied_as_bytes_and_only_where_the_device_can(byte_dots):
     plans = {each.name: plan_of(each.model, Limits(byte_dots=byte_dots)) for each in quantization.dynamic_layer()}

@@ -283,7 +283,7 @@ class _Fusion:
 
 def _row_over(loops: Shape, shape: Shape, axes: tuple[int, ...], start: Shape) -> Row | None:
     """The row that begins at `start`, if loops of these sizes run over `shape` in some order of its axes."""
-    if len(loops) != len(shape):
+    if not len(loops) == len(shape) == len(start):
         return None
     sizes = {i: size for i, size in zip(dims.axes(loops), loops, strict=True) if size != 1}
     unused = (i for i in sizes if i not in start)
