@@ -54,7 +54,7 @@ def test_minilm_has_attention_kernels_and_shares_shaders_between_layers():
     assert len({ref["slot"] for step in dispatches for ref in step["writes"]}) <= 12
 
 
-@pytest.mark.parametrize("tallied", quantization.tallied(), ids=lambda each: each.name)
+@pytest.mark.parametrize("tallied", list(quantization.tallied()), ids=lambda each: each.name)
 def test_the_kernel_that_stores_a_tensor_finds_its_range(tallied):
     assert any("fn tally" in shader for shader in plan_of(tallied.model)["shaders"])
 

@@ -5,11 +5,12 @@ them and add up at the end, which keeps the card busy when the result is small; 
 matrix-vector product. Operands come straight from their hooks, or are staged through workgroup memory.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 
 from onnxide.ir import dims, scalar
 from onnxide.ir.kernels import Limits, Product
-from onnxide.ir.poly import terms_of
+from onnxide.ir.poly import Dim, terms_of
 from onnxide.targets.variant import Variant
 from onnxide.targets.wgsl import rows
 from onnxide.targets.wgsl.body import Body
@@ -102,16 +103,28 @@ class _Writer:
     def _multiply(self, quads: int, a: Callable[[int, int], str], b: Callable[[int, int], str]) -> None:
         """Goes `4 * quads` deep. `a(quad, i)` runs along the depth of row i, and `b(depth, j)` along quad j."""
         main, tile = self._main, self._tile
-        step = "{} += dot_bytes({}, {});" if self._kernel.of_bytes else "{} += {} * {};"
         for q in range(quads):
             with main.block(""):
                 for i in range(tile.rows_each):
                     main.line(f"let a{i} = {a(q, i)};")
                 for k in range(4):
-                    main.line(" ".join(f"let b{k}_{j} = {b(4 * q + k, j)};" for j in range(tile.quads_each)))
+                    self._add_products([f"a{i}.{'xyzw'[k]}" for i in range(tile.rows_each)], b, 4 * q + k)
+
+    def _multiply_turned(self, quads: int, b: Callable[[int, int], str]) -> None:
+        main, tile = self._main, self._tile
+        for q, k in itertools.product(range(quads), range(4)):
+            with main.block(""):
+                for line in range(tile.rows_each // 4):
                     main.line(
-                        " ".join(step.format(f"sum{i}_{j}", f"a{i}.{'xyzw'[k]}", f"b{k}_{j}") for i, j in self._cells)
+                        f"let a{line} = tile[a_at + {line * tile.down * tile.a_stride + k * tile.depth // 4 + q}u];"
                     )
+                self._add_products([f"a{i // 4}.{'xyzw'[i % 4]}" for i in range(tile.rows_each)], b, 4 * q + k)
+
+    def _add_products(self, a: list[str], b: Callable[[int, int], str], depth: int) -> None:
+        """Those of one depth, at which `a` has a number for each row."""
+        term = "dot_bytes({}, {})" if self._kernel.of_bytes else "{} * {}"
+        self._main.line(" ".join(f"let b{depth}_{j} = {b(depth, j)};" for j in range(self._tile.quads_each)))
+        self._main.line(" ".join(f"sum{i}_{j} += {term.format(a[i], f'b{depth}_{j}')};" for i, j in self._cells))
 
     def _direct(self) -> None:
         main, tile, each = self._main, self._tile, self._step // 4
@@ -133,59 +146,73 @@ class _Writer:
     def _staged(self) -> None:
         """The next stage is fetched into registers while this one is multiplied, to hide memory's latency. A branch
         around the fetch would make its arithmetic wait for the loads, so the last stage is fetched twice instead."""
-        main, tile, step = self._main, self._tile, self._step
-        deep, stride = tile.depth // 4, tile.a_stride
-        b_start, self._shared = tile.height * stride, tile.staged_vectors
-        whole = dims.divides(tile.depth, self._kernel.depth)
-        fetches, stashes = [], []
-        for name, count, per_line in (
-            ("a", tile.height * deep, deep),
-            ("b", tile.depth // step * tile.quads, tile.quads),
-        ):
-            for n, first in enumerate(range(0, count, tile.threads)):
-                item, held = own_item(first, count, tile.threads), f"next_{name}{n}"
-                line, place = f"{item} / {per_line}u", f"{item} % {per_line}u"
-                if name == "a":
-                    kind, at, end = self._vector, f"stage * {deep}u + {place}", dims.ceil_div(self._kernel.depth, 4)
-                    main.line(f"let row{n} = {self._row(line)};")
-                    call, stash = f"load_a(batch, row{n}, {at})", f"tile[{line} * {stride}u + {place}] = {held};"
-                else:
-                    kind, at, end = (
-                        f"array<{self._vector}, {step}>",
-                        f"stage * {tile.depth // step}u + {line}",
-                        self._steps,
-                    )
-                    main.line(f"let quad{n} = {self._quad(place)};")
-                    call = f"load_b(batch, {at}, quad{n})"
-                    stash = " ".join(
-                        f"tile[{line} * {step * tile.quads}u + {place} + {b_start + k * tile.quads}u] = {held}[{k}];"
-                        for k in range(step)
-                    )
-                main.line(f"var {held}: {kind};")
-                stashes.append(stash)
-                past_end = f"if ({at} >= {main.dim(end)}) {{ {held} = {kind}(); }} else {{ {held} = {call}; }}"
-                fetches.append(f"{held} = {call};" if whole else past_end)
+        main, tile = self._main, self._tile
+        self._shared = tile.staged_vectors
+        fetches, stashes = zip(*self._moves_of_a(), *self._moves_of_b(), strict=True)
 
         def fetch(stage: str) -> None:
             with main.block(""):
                 for text in (f"let stage = {stage};", *fetches):
                     main.line(text)
 
+        def b(depth: int, j: int) -> str:
+            return f"tile[b_at + {depth * tile.quads + j * tile.across}u]"
+
         stages = main.dim(dims.ceil_div(self._kernel.depth, tile.depth))
-        each = deep // tile.slices
-        main.line(f"let a_at = y * {stride}u + slice * {each}u;")
-        main.line(f"let b_at = {b_start}u + slice * {4 * each * tile.quads}u + x;")
+        each = tile.depth // 4 // tile.slices
+        main.line(f"let a_at = y * {tile.a_stride}u + slice * {each}u;")
+        main.line(f"let b_at = {tile.a_vectors}u + slice * {4 * each * tile.quads}u + x;")
         fetch("0u")
         with main.block(f"for (var turn = 0u; turn < {stages}; turn++)"):
             for text in (*stashes, "workgroupBarrier();"):
                 main.line(text)
             fetch(f"min(turn + 1u, {stages} - 1u)")
-            self._multiply(
-                each,
-                lambda q, i: f"tile[a_at + {i * tile.down * stride + q}u]",
-                lambda k, j: f"tile[b_at + {k * tile.quads + j * tile.across}u]",
-            )
+            if tile.turned:
+                self._multiply_turned(each, b)
+            else:
+                self._multiply(each, lambda q, i: f"tile[a_at + {i * tile.down * tile.a_stride + q}u]", b)
             main.line("workgroupBarrier();")
+
+    def _moves_of_a(self) -> Iterator[tuple[str, str]]:
+        """For each of a thread's items: what fetches it into registers, and what stashes it in workgroup memory.
+        A turned line has four rows that lie `down` apart, as a thread's rows do."""
+        main, tile, deep = self._main, self._tile, self._tile.depth // 4
+        for n, line, place in self._items(tile.height // tile.rows_a_line, deep):
+            first = f"{line} % {tile.down}u + {line} / {tile.down}u * {4 * tile.down}u" if tile.turned else line
+            held, at, fetches = [f"next_a{n}_{i}" for i in range(tile.rows_a_line)], f"stage * {deep}u + {place}", []
+            for i, name in enumerate(held):
+                main.line(f"let row{n}_{i} = {self._row(f'{first} + {i * tile.down}u')};")
+                call, end = f"load_a(batch, row{n}_{i}, {at})", dims.ceil_div(self._kernel.depth, 4)
+                fetches.append(self._fetch(name, self._vector, call, at, end))
+            turned = (f"{self._vector}({', '.join(f'{name}.{lane}' for name in held)})" for lane in "xyzw")
+            yield (
+                " ".join(fetches),
+                _stash(f"{line} * {tile.a_stride}u + {place}", deep, turned if tile.turned else held),
+            )
+
+    def _moves_of_b(self) -> Iterator[tuple[str, str]]:
+        tile, step = self._tile, self._step
+        for n, line, place in self._items(tile.depth // step, tile.quads):
+            self._main.line(f"let quad{n} = {self._quad(place)};")
+            held, at = f"next_b{n}", f"stage * {tile.depth // step}u + {line}"
+            fetch = self._fetch(
+                held, f"array<{self._vector}, {step}>", f"load_b(batch, {at}, quad{n})", at, self._steps
+            )
+            start = f"{tile.a_vectors}u + {line} * {step * tile.quads}u + {place}"
+            yield fetch, _stash(start, tile.quads, (f"{held}[{k}]" for k in range(step)))
+
+    def _items(self, lines: int, per_line: int) -> Iterator[tuple[int, str, str]]:
+        """This thread's share of a grid: each item's number, its line, and its place in that."""
+        for n, first in enumerate(range(0, lines * per_line, self._tile.threads)):
+            item = own_item(first, lines * per_line, self._tile.threads)
+            yield n, f"{item} / {per_line}u", f"{item} % {per_line}u"
+
+    def _fetch(self, held: str, kind: str, call: str, at: str, end: Dim) -> str:
+        """Declares a register, and gives what fills it: with zeros, if `at` is past the depth."""
+        self._main.line(f"var {held}: {kind};")
+        if dims.divides(self._tile.depth, self._kernel.depth):
+            return f"{held} = {call};"
+        return f"if ({at} >= {self._main.dim(end)}) {{ {held} = {kind}(); }} else {{ {held} = {call}; }}"
 
     def _add_slices(self) -> None:
         """In rounds of as many cells as fit workgroup memory. All threads share the adding and storing."""
@@ -219,3 +246,7 @@ class _Writer:
         """Makes `total` the sum of vectors in workgroup memory, from `at` on."""
         self._main.line(f"var total = {self._vector}();")
         self._main.line(f"for (var other = 0u; other < {count}u; other++) {{ total += tile[at + other * {stride}u]; }}")
+
+
+def _stash(start: str, stride: int, vectors: Iterable[str]) -> str:
+    return " ".join(f"tile[{start} + {k * stride}u] = {each};" for k, each in enumerate(vectors))

@@ -38,13 +38,26 @@ class Tile:
         return self.down * self.across * self.slices
 
     @functools.cached_property
+    def turned(self) -> bool:
+        """Whether a staged vector of A is one depth of four rows, so that a thread with many cells holds fewer."""
+        return self.staged and self.rows_each % 4 == 0 and self.rows_each * self.quads_each >= 12
+
+    @functools.cached_property
+    def rows_a_line(self) -> int:
+        return 4 if self.turned else 1
+
+    @functools.cached_property
     def a_stride(self) -> int:
-        """One vector of padding keeps neighbouring rows in different banks."""
-        return self.depth // 4 + 1
+        """One vector of padding keeps neighbouring lines in different banks."""
+        return self.depth // 4 * self.rows_a_line + 1
+
+    @functools.cached_property
+    def a_vectors(self) -> int:
+        return self.height // self.rows_a_line * self.a_stride
 
     @functools.cached_property
     def staged_vectors(self) -> int:
-        return self.height * self.a_stride + self.depth * self.quads if self.staged else 0
+        return self.a_vectors + self.depth * self.quads if self.staged else 0
 
     @functools.cached_property
     def partial_sums(self) -> int:
@@ -90,6 +103,8 @@ TILES = (
     Tile(16, 16, 6, 2, 1, 32),
     Tile(16, 16, 8, 2, 1, 32),
     Tile(16, 16, 6, 3, 1, 32),
+    Tile(8, 16, 12, 2, 1, 16),
+    Tile(16, 8, 8, 3, 1, 16),
     Tile(1, 8, 6, 3, 32),
     Tile(8, 8, 5, 2, 4, 64),
     Tile(8, 4, 4, 3, 4, 64),
@@ -122,9 +137,11 @@ def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step:
     else:
         work += (2.75 if step > 4 else 5.51) * b_loads
         held = tile.quads_each * step
-    registers = min(40 + 4 * (cells + tile.rows_each) + 6 * held, 255)
+    work *= 0.96 if tile.turned else 1
+    registers = min(40 + 4 * (cells + tile.rows_each / tile.rows_a_line) + 6 * held, 255)
     resident = min(65536 / (tile.threads * registers), 2048 / tile.threads, 14500 / (tile.staged_vectors + 64))
-    one_workgroup = 4.66 * work + 9.96 * tile.slices + 81.3 * turns * (not tile.staged)
+    additions = tile.partial_sums + tile.slices // tile.partial_sums - 1
+    one_workgroup = 4.66 * work + 9.96 * additions + 81.3 * turns * (not tile.staged)
     waves = _ceil(workgroups, max(int(resident), 1))
     return 3830 + math.hypot(workgroups * tile.threads / 32 * work, waves * one_workgroup)
 
