@@ -99,6 +99,11 @@ def matmul():
     infinite = noise(3, 5)
     infinite[0, 4] = np.inf
     yield case("infinity-beside-the-tail", product, {"a": infinite, "b": noise(5, 3)})
+    for depth, columns in ((700, 12), (1500, 12), (1540, 5)):  # turns that load together, the last of them ragged
+        infinite = abs(noise(7, depth)), abs(noise(depth, columns))
+        infinite[0][0, -1] = infinite[1][-1, 0] = np.inf
+        feeds = ({"a": infinite[0][:count]} for count in (1, 7))
+        yield case(f"infinity-at-depth-{depth}", product, *feeds, const={"b": infinite[1]})
     permuted = [
         node("MatMul", "x w", "h"),
         node("Reshape", "h heads", "r"),
@@ -198,6 +203,7 @@ def _quantised(name, depth, columns, bits, block, zeros=None, dtype=f32):
 def four_bit():
     for width, columns in WIDTHS.items():
         yield _quantised(f"x{width}", 96, columns, 4, 32)
+    yield _quantised("deep", 1536, 8, 4, 32)
     yield _quantised("ragged", 45, 8, 4, 16, "packed")
     yield _quantised("float-zeros", 64, 8, 4, 32, "float")
     yield _quantised("float16", 64, 12, 4, 32, dtype=f16)

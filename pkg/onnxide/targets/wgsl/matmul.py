@@ -127,21 +127,42 @@ class _Writer:
         self._main.line(" ".join(f"sum{i}_{j} += {term.format(a[i], f'b{depth}_{j}')};" for i, j in self._cells))
 
     def _direct(self) -> None:
-        main, tile, each = self._main, self._tile, self._step // 4
+        main, tile = self._main, self._tile
         for i in range(tile.rows_each):
             main.line(f"let row{i} = {self._row(f'y + {i * tile.down}u')};")
         for j in range(tile.quads_each):
             main.line(f"let quad{j} = {self._quad(f'x + {j * tile.across}u')};")
-        rounds, steps = main.dim(dims.ceil_div(self._steps, tile.slices)), main.dim(self._steps)
+        together, steps = self._turns_together(), main.dim(self._steps)
+        ragged = not dims.divides(tile.slices, self._steps)
+        rounds = main.dim(dims.ceil_div(self._steps, together * tile.slices))
         with main.block(f"for (var turn = 0u; turn < {rounds}; turn++)"):
-            main.line(f"let step = turn * {tile.slices}u + slice;")
-            if not dims.divides(tile.slices, self._steps):
-                main.line(f"if (step >= {steps}) {{ break; }}")
-            for j in range(tile.quads_each):
-                main.line(f"let block{j} = load_b(batch, step, quad{j});")
-            self._multiply(
-                each, lambda q, i: f"load_a(batch, row{i}, step * {each}u + {q}u)", lambda k, j: f"block{j}[{k}]"
-            )
+            for n in range(together):
+                step = f"(turn * {together}u + {n}u) * {tile.slices}u + slice"
+                if ragged and n and n == together - 1:  # a branch would keep these loads from starting early
+                    main.line(f"let exists = {step} < {steps};")
+                    step = f"min({step}, {steps} - 1u)"
+                main.line(f"let step{n} = {step};")
+                if ragged and together == 1:
+                    main.line(f"if (step0 >= {steps}) {{ break; }}")
+                for j in range(tile.quads_each):
+                    main.line(f"let block{n}_{j} = load_b(batch, step{n}, quad{j});")
+            for n in range(together):
+                self._direct_turn(n, masked=ragged and 0 < n == together - 1)
+
+    def _direct_turn(self, n: int, masked: bool) -> None:
+        """Both operands are masked, since 0 * NaN is not 0."""
+        each, form = self._step // 4, f"select({self._vector}(), {{}}, exists)" if masked else "{}"
+        self._multiply(
+            each,
+            lambda q, i: form.format(f"load_a(batch, row{i}, step{n} * {each}u + {q}u)"),
+            lambda k, j: form.format(f"block{n}_{j}[{k}]"),
+        )
+
+    def _turns_together(self) -> int:
+        """A thread with few cells mostly waits for B, so it asks for that of several turns at once."""
+        tile, turns = self._tile, dims.ceil_div(self._steps, self._tile.slices)
+        most = 16 // self._step if tile.quads_each == 1 else 1
+        return max(count for count in range(1, most + 1) if turns % count == 0) if isinstance(turns, int) else 1
 
     def _staged(self) -> None:
         """The next stage is fetched into registers while this one is multiplied, to hide memory's latency. A branch
