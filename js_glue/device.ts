@@ -122,5 +122,6 @@ export async function webgpuLimits(deviceId = SHARED, device?: GPUDevice): Promi
     workgroup_bytes: limits.maxComputeWorkgroupStorageSize,
     workgroup_threads: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
     binding_bytes: maxBinding(limits),
+    byte_dots: Number(navigator.gpu.wgslLanguageFeatures.has("packed_4x8_integer_dot_product")),
   };
 }
