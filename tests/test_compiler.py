@@ -12,7 +12,7 @@ from onnxide.ir.kernels import Limits
 from onnxide.model.reader import read_model
 from onnxide.model.source import BytesSource, FileSource
 from onnxide.targets.wgsl.tiles import TILES
-from tests.cases import kernels, quantization
+from tests.cases import attention, kernels, quantization
 from tests.cases.build import case, i64, node, noise
 from tools.paths import MODELS
 
@@ -57,6 +57,11 @@ def test_minilm_has_attention_kernels_and_shares_shaders_between_layers():
 @pytest.mark.parametrize("tallied", list(quantization.tallied()), ids=lambda each: each.name)
 def test_the_kernel_that_stores_a_tensor_finds_its_range(tallied):
     assert any("fn tally" in shader for shader in plan_of(tallied.model)["shaders"])
+
+
+@pytest.mark.parametrize("long", list(attention.long_keys()), ids=lambda each: each.name)
+def test_long_keys_are_cut_into_pieces(long):
+    assert any("fn store_weight" in shader for shader in plan_of(long.model)["shaders"])
 
 
 @pytest.mark.parametrize("byte_dots", [0, 1])

@@ -60,10 +60,33 @@ def idiom():
     yield case("transposed-scores", turned, _feed(9, 9))
 
 
+def long_keys():
+    """With few queries, keys are cut into pieces, of which the last are short or empty."""
+    for depth, width in ((8, 8), (7, 3), (64, 64)):
+        feeds = [_feed(queries, keys, depth, width) for queries, keys in ((1, 641), (3, 700), (0, 700), (2, 1300))]
+        yield case(f"heads-{depth}-{width}", _PLAIN, *feeds, const=_SCALE).expect(max_dispatches=2, max_compiles=1)
+    hidden = _feed(2, 700)
+    hidden["mask"][0] = -INF
+    hidden["mask"][1] = np.finfo("float32").min
+    partly = _feed(2, 700)
+    partly["mask"][0, ..., :500] = -INF
+    partly["k"][1, 0, 650] = np.nan
+    yield case("masked", _PLAIN, hidden, partly, const=_SCALE)
+    guard = [node("IsNaN", "p", "bad"), node("Where", "bad zero p", "safe"), node("MatMul", "safe v", "y")]
+    yield case("guarded", [*_MASKED, *guard], hidden, partly, const=_SCALE | {"zero": f32(0)})
+    after = [*_PLAIN, node("Add", "y q", "sum"), node("Transpose", "sum", "turned", perm=[0, 2, 1, 3])]
+    after.append(node("DynamicQuantizeLinear", "turned", "codes step zero"))
+    yield case("stored-and-tallied", after, _feed(2, 700), const=_SCALE, outputs="turned step")
+    many = _feed(701, 1025)
+    yield case("many-queries", _PLAIN, many, const=_SCALE).expect(max_dispatches=2)
+    causal = [node("Attention", "q k v", "y", is_causal=1)]
+    yield case("many-causal", causal, {name: many[name] for name in "qkv"}, opset=23).expect(max_dispatches=2)
+
+
 def _decoder(name, steps, *, packed=False, make=f32, carried=True, **attributes):
     """`steps` are (new tokens, each row's length with them)."""
     heads, shared, size = 4, 2, 16
-    angles = np.arange(400)[:, None] * 0.3 ** np.arange(size // 2)
+    angles = np.arange(700)[:, None] * 0.3 ** np.arange(size // 2)
     const = {"cos": make(np.cos(angles)), "sin": make(np.sin(angles))}
     tables = " cos sin" if attributes.get("do_rotary") else ""
     inputs = f"{'q _ _' if packed else 'q k v'} past_key past_value last total{tables}"
@@ -99,6 +122,9 @@ def grouped_query():
     yield _decoder("window-and-softcap", steps, local_window_size=3, softcap=2.0, scale=0.5)
     yield _decoder("cache-on-the-host", steps, carried=False, do_rotary=1)
     yield _decoder("outgrows-its-buffer", [(100, [100]), (200, [300]), (1, [301])], do_rotary=1).expect(max_compiles=1)
+    long = [(639, [639]), (1, [640]), (1, [641]), (2, [643])]
+    yield _decoder("grows-long", long, do_rotary=1, make=f16).expect(max_compiles=1)
+    yield _decoder("long-window", long, local_window_size=200)
     padded = [(4, [4, 4]), (1, [5, 3]), (1, [6, 4]), (1, [7, 7])]
     yield _decoder("padded-rows", padded, do_rotary=1).expect(max_compiles=2)
 

@@ -15,6 +15,7 @@ from onnxide.compiler.fusion import fuse
 from onnxide.compiler.gathering import rewrite_as_gathers
 from onnxide.compiler.host_steps import HostStep
 from onnxide.compiler.large_weights import split_large_weights
+from onnxide.compiler.long_attention import split_long_attention
 from onnxide.compiler.long_rows import split_long_rows
 from onnxide.compiler.lowering import Lowered, lower
 from onnxide.compiler.options import Options
@@ -76,6 +77,7 @@ def optimise(lowered: Lowered, limits: Limits, options: Options) -> Scheduled:
     steps = schedule(graph, groups, on_host, describer, limits.storage_buffers if options.fuse and computes else 0)
     if options.fuse and computes:
         steps = fold_preludes(steps, groups, exposed, limits.storage_buffers)
+        steps = split_long_attention(graph, steps, limits.storage_buffers)
     if isinstance(limits, TextureLimits):
         steps = as_draws(graph, steps, describer, limits)._replace(host_values=oversize.tensors)
     return Scheduled(steps, describer, caches, cpu_origins | forced & lowered.working)

@@ -5,6 +5,7 @@ is symbolic, the plan holds both forms, and each run takes one.
 """
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
@@ -15,7 +16,7 @@ from onnxide.compiler.schedule import Item, Schedule
 from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import FLOAT32, DType
 from onnxide.ir.kernels import Product, Rows, accumulated, row_total
-from onnxide.ir.poly import Shape
+from onnxide.ir.poly import Shape, terms_of
 from onnxide.ir.scalar import Expr
 
 MOST_ROWS = 2
@@ -100,6 +101,7 @@ def _suits(rows: Rows, product: Product) -> bool:
         and rows.stores_columns
         and not rows.tallies
         and all(term.dtype is FLOAT32 for _, term in rows.reductions)
+        and 0 < math.gcd(*terms_of(product.rows).values()) <= MOST_ROWS  # the rows are a multiple of this
         and dims.at_least(MOST_ROWS, product.rows) != 0
         and isinstance(weights := product.depth * product.columns, int)
         and 0 < weights <= MOST_WEIGHTS

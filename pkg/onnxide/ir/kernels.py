@@ -128,3 +128,6 @@ class Attention(Template):
     score: Expr  # of batch, row, key and `raw_score()`
     visible: Expr  # of batch, row
     zero_if_nan: bool
+    # It has some of the keys, and stores three totals: the sums before division, the top score, and the divisor.
+    # It is run only for a row or two, or else for a literal number of rows that fill a card.
+    partial: bool = False

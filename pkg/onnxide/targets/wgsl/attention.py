@@ -7,7 +7,7 @@ four. With many queries, keys and values are staged in workgroup memory; with fe
 import math
 from collections.abc import Iterator
 
-from onnxide.ir import dims
+from onnxide.ir import dims, scalar
 from onnxide.ir.dtypes import BOOL, FLOAT32
 from onnxide.ir.kernels import Attention, Limits
 from onnxide.targets.variant import Variant
@@ -29,6 +29,12 @@ def emit(kernel: Attention, shader: Shader, limits: Limits) -> list[Variant]:
     shader.scalar_hook("scored", ["batch", "row", "key"], kernel.score, "score: f32")
     shader.scalar_hook("visible", ["batch", "row"], kernel.visible)
     shader.store_hook(kernel, FLOAT32)
+    if kernel.partial:
+        body = shader.body()
+        body.line(f"if (row >= {body.dim(kernel.rows)}) {{ return; }}")
+        for number in (1, 2):
+            body.store(number, kernel.stores[number], scalar.Rewriter({}))
+        shader.function("store_weight", ["batch", "row"], body, extra="total1: f32, total2: f32")
     depth, width = (dims.typical(dims.ceil_div(size, 4)) for size in (kernel.depth, kernel.columns))
     tiles = tiles_for(kernel, depth, width, limits)
     return [_Writer(kernel, shader, Cover(tile, depth, width)).write()._replace(when=when) for when, tile in tiles]
@@ -212,9 +218,12 @@ class _Writer:
             total = self._of("total", i)
             # With no keys the product is empty. By the bits, a total that is positive and no NaN lies in this range.
             valid = f"bitcast<u32>({total}) - 1u < 0x7f7fffffu" if self._kernel.zero_if_nan else f"end{i} > 0u"
+            row = f"first_row + y * {tile.queries_each}u + {i}u"
             for j in self._quads:
-                result = f"select(vec4f(), sum{i}_{j} / {total}, {valid})"
-                main.line(f"store(batch, first_row + y * {tile.queries_each}u + {i}u, {self._quad(j)}, {result});")
+                result = f"sum{i}_{j}" if self._kernel.partial else f"select(vec4f(), sum{i}_{j} / {total}, {valid})"
+                main.line(f"store(batch, {row}, {self._quad(j)}, {result});")
+            if self._kernel.partial:
+                main.line(f"if (x == 0u) {{ store_weight(batch, {row}, {self._of('top', i)}, {total}); }}")
 
 
 def _folded(combine: str, parts: list[str]) -> str:

@@ -87,6 +87,8 @@ def tiles_for(kernel: Attention, depth: int, width: int, limits: Limits) -> list
     many = first_fitting(by_head_size, Tile(4, 16, 4, 2, True), Tile(4, 16, 4, 1, True), few)
     some = first_fitting(Tile(4, 32, 4, 2, True), many)
     most = first_fitting(Tile(16, 8, 4, 4, True), Tile(16, 8, 4, 2, True), many)
+    if kernel.partial:
+        return [(1, most if isinstance(kernel.rows, int) and kernel.rows > 2 else decoding)]
     ladder = [(512, few), (2048, some), (16384, many)]
     options = [
         (dims.at_least(2, kernel.rows), decoding),
