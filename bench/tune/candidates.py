@@ -66,7 +66,9 @@ def job(problem: Problem, limits: kernels.Limits, sweep: bool) -> dict[str, Any]
         lowered = lower(
             read_model(BytesSource(problem.model().SerializeToString())), None, Target(attention=True), Options()
         )
-        scheduled = optimise(lowered, limits, Options())
+        # A tile is timed on all of its keys.
+        with mock.patch("onnxide.compiler.gpu_program.split_long_attention", lambda _, steps, __: steps):
+            scheduled = optimise(lowered, limits, Options())
         [launch] = scheduled.schedule.blocks[0]
         assert isinstance(launch, Launch)
         kernel = launch.kernel
