@@ -244,6 +244,15 @@ def convolution():
     yield layer("multiplier", (1, 4, 9, 9), (8, 1, 7, 7), group=4, pads=[3, 3, 3, 3])
     yield layer("1d", (2, 5, 33), (6, 5, 4))
     yield layer("3d", (1, 2, 4, 5, 6), (3, 2, 2, 2, 3), pads=[1, 0, 1, 0, 1, 0])
+    for name, window in (
+        ("depthwise", node("Conv", "a taps", "b", group=136, pads=[1, 1, 1, 1])),
+        ("strided", node("Conv", "a taps", "b", group=136, pads=[0, 0, 1, 1], strides=[2, 2])),
+        ("pool", node("MaxPool", "a", "b", kernel_shape=[2, 3])),
+    ):
+        nodes = [node("Conv", "x wide", "a"), window, node("HardSwish", "b", "c"), node("Conv", "c narrow", "y")]
+        const = {"wide": noise(136, 3, 1, 1), "taps": noise(136, 1, 3, 3), "narrow": noise(10, 136, 1, 1)}
+        feeds = ({"x": noise(count, 3, 6, 7)} for count in (1, 0, 9))
+        yield case(f"{name}-in-a-hook", nodes, *feeds, const=const).expect(max_dispatches=2, max_compiles=1)
     block = [
         node("Conv", "x w", "a", pads=[1, 1, 1, 1]),
         node("Conv", "a depthwise", "b", group=8, pads=[1, 1, 1, 1]),

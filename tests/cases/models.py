@@ -48,8 +48,8 @@ def quantised():
 
 
 def images():
-    for name in ("mobilenetv2", "resnet50"):
-        yield Case(name, MODELS / f"{name}.onnx", [signal(1, 3, 224, 224)], slow=True)
+    for name, dispatches in (("mobilenetv2", 41), ("resnet50", 56)):
+        yield Case(name, MODELS / f"{name}.onnx", [signal(1, 3, 224, 224)], slow=True, max_dispatches=dispatches)
     # Seven kernels a layer. Attention that is spelled out would take two more.
     yield Case("vit", MODELS / "vit_b16.onnx", [signal(1, 3, 224, 224)], slow=True, max_dispatches=12 * 7 + 4)
 

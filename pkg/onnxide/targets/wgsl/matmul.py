@@ -16,7 +16,7 @@ from onnxide.targets.wgsl import rows
 from onnxide.targets.wgsl.body import Body
 from onnxide.targets.wgsl.buffers import type_name
 from onnxide.targets.wgsl.shader import Shader, own_item, place_threads
-from onnxide.targets.wgsl.tiles import Tile, tiles_for
+from onnxide.targets.wgsl.tiles import Tile, tiles_for, window_loads
 
 
 def step_of(kernel: Product) -> int:
@@ -171,8 +171,8 @@ class _Writer:
         self._shared = tile.staged_vectors
         fetches, stashes = zip(*self._moves_of_a(), *self._moves_of_b(), strict=True)
 
-        def fetch(stage: str) -> None:
-            with main.block(""):
+        def fetch(stage: str, header: str = "") -> None:
+            with main.block(header):
                 for text in (f"let stage = {stage};", *fetches):
                     main.line(text)
 
@@ -187,7 +187,10 @@ class _Writer:
         with main.block(f"for (var turn = 0u; turn < {stages}; turn++)"):
             for text in (*stashes, "workgroupBarrier();"):
                 main.line(text)
-            fetch(f"min(turn + 1u, {stages} - 1u)")
+            if window_loads(self._kernel):  # these cost too much to repeat
+                fetch("turn + 1u", f"if (turn + 1u < {stages})")
+            else:
+                fetch(f"min(turn + 1u, {stages} - 1u)")
             if tile.turned:
                 self._multiply_turned(each, b)
             else:

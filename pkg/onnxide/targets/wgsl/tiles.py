@@ -122,7 +122,12 @@ def _ceil(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step: int) -> float:
+def window_loads(kernel: Product) -> int:
+    """The loads of A's hook, if it makes more than a few, as one that sums over a window does."""
+    return len(kernel.a.loads) if len(kernel.a.loads) > 4 else 0
+
+
+def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step: int, loads: int = 0) -> float:
     """The time of the busiest core, with weights fitted to `bench.tune` on an H100."""
     workgroups = _ceil(batch * _ceil(rows, tile.height) * _ceil(quads, tile.quads), CORES)
     cells, stage = tile.rows_each * tile.quads_each, tile.depth or step * tile.slices
@@ -137,6 +142,7 @@ def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step:
     else:
         work += (2.75 if step > 4 else 5.51) * b_loads
         held = tile.quads_each * step
+    work += 3.2 * loads * a_loads / (tile.across if tile.staged else 1)
     work *= 0.96 if tile.turned else 1
     registers = min(40 + 4 * (cells + tile.rows_each / tile.rows_a_line) + 6 * held, 255)
     resident = min(65536 / (tile.threads * registers), 2048 / tile.threads, 14500 / (tile.staged_vectors + 64))
@@ -147,10 +153,12 @@ def nanoseconds(tile: Tile, batch: int, rows: int, depth: int, quads: int, step:
 
 
 @functools.lru_cache(maxsize=1024)
-def _times(batch: int, rows: int, depth: int, quads: int, step: int, workgroup_bytes: int) -> dict[Tile, float]:
+def _times(
+    batch: int, rows: int, depth: int, quads: int, step: int, loads: int, workgroup_bytes: int
+) -> dict[Tile, float]:
     # Outside what was measured: a tile far taller than the result, or one row a workgroup for many rows.
     return {
-        tile: nanoseconds(tile, batch, rows, depth, quads, step)
+        tile: nanoseconds(tile, batch, rows, depth, quads, step, loads)
         for tile in TILES
         if tile.height <= 2 * rows and (tile.height > 1 or rows < 4) and (tile.rows_each > 1 or rows <= 16)
         if 16 * tile.staged_vectors <= workgroup_bytes
@@ -161,12 +169,12 @@ def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Til
     """(condition, tile), to be tried in order."""
     batch, depth, quads = map(dims.typical, (kernel.batch, kernel.depth, dims.ceil_div(kernel.columns, 4)))
     if kernel.prelude:  # a workgroup has one row
-        times = _times(batch, 1, depth, quads, step, limits.workgroup_bytes)
+        times = _times(batch, 1, depth, quads, step, 0, limits.workgroup_bytes)
         return [(1, min((tile for tile in times if tile.height == 1), key=times.__getitem__))]
     counts = (max(kernel.rows, 1),) if isinstance(kernel.rows, int) else ROW_COUNTS
     options: list[tuple[Dim, Tile]] = []
     for rows, following in itertools.zip_longest(counts, counts[1:]):
-        times = _times(batch, rows, depth, quads, step, limits.workgroup_bytes)
+        times = _times(batch, rows, depth, quads, step, window_loads(kernel), limits.workgroup_bytes)
         best = min(times, key=times.__getitem__)
         if options and times.get(options[-1][1], math.inf) < WORTH_A_VARIANT * times[best]:
             best = options.pop()[1]
