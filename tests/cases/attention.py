@@ -40,6 +40,12 @@ def idiom():
     guard = [node("IsNaN", "p", "bad"), node("Where", "bad zero p", "safe"), node("MatMul", "safe v", "y")]
     yield case("guarded", [*_MASKED, *guard], hidden, const=_SCALE | {"zero": f32(0)}).expect(max_dispatches=1)
 
+    fed = [node("Mul", "keys scale", "k"), node("Add", "bias values", "v")]
+    for name, nodes in {"": _PLAIN, "-guarded": [*_MASKED, *guard]}.items():
+        feed = {"q": hidden["q"], "keys": hidden["k"], "values": hidden["v"], "mask": hidden["mask"]}
+        const = _SCALE | {"zero": f32(0), "bias": noise(3, 1, 8)}
+        yield case(f"scaled-keys-biased-values{name}", [*fed, *nodes], feed, const=const)
+
     causal = [
         *_SCORES,
         node("Where", "allowed raw low", "scores"),

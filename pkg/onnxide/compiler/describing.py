@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from onnxide.compiler.attention_hooks import lightened
 from onnxide.compiler.caches import Cache
 from onnxide.compiler.fusion import Group, hook_indices, score_parts
 from onnxide.compiler.layout import Layout, order_like, permuted, row_major, stride
@@ -207,14 +208,15 @@ class Describer:
         first, second = (self._graph.tensors[k] for k in x.inputs[:2])
         batch, rows, columns, depth = dims.product(x.shape[:-2]), x.shape[-2], x.shape[-1], first.shape[-1]
         if x.kind == "matmul":
-            (a, b), sizes = operands, (batch, rows, columns, depth)
+            (a, b), of_bytes = operands, x.params == OF_BYTES
             return kernels.Product(
-                self._read_types(), stores, *sizes, a, b, group.paired, of_bytes=x.params == OF_BYTES
+                self._read_types(), stores, batch, rows, columns, depth, a, b, group.paired, of_bytes=of_bytes
             )
         mapping, *parts = score_parts(self._graph, x)
         query, key, value, score, visible = *operands, *map(scalar.Rewriter(mapping, self._value), parts)
         hooks = query, key, value, score, visible, x.params.zero_if_nan
-        return kernels.Attention(self._read_types(), stores, batch, rows, columns, second.shape[-2], depth, *hooks)
+        keys = second.shape[-2]
+        return lightened(kernels.Attention(self._read_types(), stores, batch, rows, columns, keys, depth, *hooks))
 
 
 def _index_at(position: Dim, shape: Shape, order: tuple[int, ...]) -> Shape:

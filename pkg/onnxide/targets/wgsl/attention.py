@@ -192,7 +192,10 @@ class _Writer:
         """A key past the end has a weight of 0, and stands in the last one's value."""
         main, tile, cover = self._main, self._tile, self._cover
         self._values.stash("stage")
-        self._fetch_keys(f"first_key + {tile.keys}u")
+        following = f"first_key + {tile.keys}u"
+        # One query has few chunks and little other work, so a fetch past the end is worth a branch.
+        with main.block(f"if ({following} < end)" if tile.queries == 1 else ""):
+            self._fetch_keys(following)
         main.line("workgroupBarrier();")
         for _ in self._loop("turn", tile.keys // cover.splits):
             main.line(f"let line = turn * {cover.splits}u + {f'x / {cover.lanes}u' if cover.splits > 1 else '0u'};")
