@@ -23,6 +23,7 @@ from onnxide.ir.scalar import Expr
 MOST_ROWS = 2
 # A product with more weights has so many workgroups that their repeated work costs more than a dispatch.
 MOST_WEIGHTS = 2**23
+# A window is summed again for each tile of columns.
 MOST_TAPS = 9
 MOST_COLUMNS = 96
 MOST_STEPS = 256
