@@ -80,7 +80,6 @@ TILES = (
     Tile(1, 4, 2, 1, 64),
     Tile(1, 8, 1, 1, 16),
     Tile(1, 2, 8, 1, 64),
-    Tile(4, 4, 1, 1, 16, 256),
     Tile(1, 4, 8, 1, 32),
     Tile(4, 4, 2, 1, 8, 128),
     Tile(4, 8, 2, 1, 4, 64),
@@ -115,7 +114,7 @@ CORES = 132
 # A symbolic number of rows gets the best tile for each of these, up to halfway to the next.
 ROW_COUNTS = (1, 4, 16, 48, 128, 384, 1024, 4096)
 # Each further tile is a shader to compile when its size first comes, so it must gain this much.
-WORTH_A_VARIANT = 1.1
+WORTH_A_VARIANT = 1.05
 
 
 def _ceil(a: int, b: int) -> int:
@@ -160,7 +159,7 @@ def _times(
     return {
         tile: nanoseconds(tile, batch, rows, depth, quads, step, loads)
         for tile in TILES
-        if tile.height <= 2 * rows and (tile.height > 1 or rows < 4) and (tile.rows_each > 1 or rows <= 16)
+        if tile.height <= 2 * rows and (tile.height > 1 or rows < 4)
         if 16 * tile.staged_vectors <= workgroup_bytes
     }
 
@@ -172,11 +171,13 @@ def tiles_for(kernel: Product, step: int, limits: Limits) -> list[tuple[Dim, Til
         times = _times(batch, 1, depth, quads, step, 0, limits.workgroup_bytes)
         return [(1, min((tile for tile in times if tile.height == 1), key=times.__getitem__))]
     counts = (max(kernel.rows, 1),) if isinstance(kernel.rows, int) else ROW_COUNTS
-    options: list[tuple[Dim, Tile]] = []
+    # For each run of counts: the tiles that are nearly the best at all of them, and the product of their handicaps.
+    runs: list[tuple[Dim, dict[Tile, float]]] = []
     for rows, following in itertools.zip_longest(counts, counts[1:]):
         times = _times(batch, rows, depth, quads, step, window_loads(kernel), limits.workgroup_bytes)
-        best = min(times, key=times.__getitem__)
-        if options and times.get(options[-1][1], math.inf) < WORTH_A_VARIANT * times[best]:
-            best = options.pop()[1]
-        options.append((dims.at_least(math.isqrt(rows * following), kernel.rows) if following else 1, best))
-    return [option for option in options if option[0] != 0]
+        best = min(times.values())
+        good = {tile: time / best for tile, time in times.items() if time < WORTH_A_VARIANT * best}
+        if runs and (shared := {tile: good[tile] * so_far for tile, so_far in runs[-1][1].items() if tile in good}):
+            good, _ = shared, runs.pop()
+        runs.append((dims.at_least(math.isqrt(rows * following), kernel.rows) if following else 1, good))
+    return [(when, min(good, key=good.__getitem__)) for when, good in runs if when != 0]
