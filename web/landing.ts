@@ -3,7 +3,7 @@
 import { type Bytes, copyOf, type HostTensor } from "../js_glue/elements";
 import { LANDED } from "../js_glue/readback";
 import type { Preview } from "../js_glue/replay";
-import { takeSpare } from "./spare-arrays";
+import { takeSpares } from "./spare-arrays";
 import { PAGE_BYTES, touchedArray } from "./touched-array";
 
 const WORTH_PREPARING = 16 * PAGE_BYTES;
@@ -12,10 +12,10 @@ export class Landing {
   private arrays: (Bytes | undefined)[] = [];
 
   prepare(outputs: Preview[]): void {
-    this.arrays = outputs.map((output) => {
-      if (!output || output.strings || output.bytes < WORTH_PREPARING) return undefined;
-      return takeSpare(output.bytes) ?? touchedArray(output.bytes);
-    });
+    const sizes = outputs.map((output) => (output && !output.strings ? output.bytes : 0));
+    this.arrays = takeSpares(sizes).map((spare, index) =>
+      sizes[index] < WORTH_PREPARING ? undefined : (spare ?? touchedArray(sizes[index])),
+    );
   }
 
   land(index: number, offset: number, bytes: Bytes): void {

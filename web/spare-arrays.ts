@@ -9,53 +9,66 @@ import type { Answer, Call } from "./messages";
 const MIN_BYTES = 2 ** 17;
 const MAX_TOTAL_BYTES = 2 ** 26;
 /** With a second, the worker need not finish before the next run starts. */
-const PER_SIZE = 2;
+const RUNS_AHEAD = 2;
 const IDLE_MS = 10_000;
 
 interface Stock {
   ready: Bytes[];
   /** Those that are ready, and those on their way. */
   count: number;
+  wanted: number;
 }
 
+/** By size, oldest first. */
 const stocks = new Map<number, Stock>();
-let worker: Worker | undefined;
+/** Null where none can be started, as in a service worker. */
+let worker: Worker | null | undefined;
 let totalBytes = 0;
 let isInUse = false;
 let idleTimer: number | undefined;
 
-/** Gives nothing if none is ready. The first call for a size only notes it. */
-export function takeSpare(bytes: number): Bytes | undefined {
-  if (bytes < MIN_BYTES || PER_SIZE * bytes > MAX_TOTAL_BYTES) return undefined;
-  isInUse = true;
-  idleTimer ??= setInterval(dropIfIdle, IDLE_MS);
-  const stock = stocks.get(bytes);
-  if (!stock) {
-    note(bytes);
-    return undefined;
-  }
-  const array = stock.ready.pop();
-  if (array) stock.count--;
-  for (; stock.count < PER_SIZE; stock.count++) order(bytes);
-  return array;
+/** Takes the sizes of all of one run's results, and gives an array for each that has one ready. */
+export function takeSpares(sizes: number[]): (Bytes | undefined)[] {
+  const copies = new Map<number, number>();
+  const arrays = sizes.map((bytes) => {
+    if (bytes < MIN_BYTES) return undefined;
+    copies.set(bytes, (copies.get(bytes) ?? 0) + 1);
+    const stock = stocks.get(bytes);
+    if (stock?.ready.length) stock.count--;
+    return stock?.ready.pop();
+  });
+  for (const [bytes, count] of copies) restock(bytes, RUNS_AHEAD * count);
+  return arrays;
 }
 
-/** Makes room by forgetting the sizes that came first. */
-function note(bytes: number): void {
-  stocks.set(bytes, { ready: [], count: 0 });
-  totalBytes += PER_SIZE * bytes;
-  for (const size of stocks.keys()) {
+/** The first run with a size only notes it, and makes room by forgetting the oldest. */
+function restock(bytes: number, wanted: number): void {
+  if (worker === null || wanted * bytes > MAX_TOTAL_BYTES) return;
+  isInUse = true;
+  idleTimer ??= setInterval(dropIfIdle, IDLE_MS);
+  const known = stocks.get(bytes);
+  if (known) {
+    for (; known.count < known.wanted; known.count++) order(bytes);
+    return;
+  }
+  stocks.set(bytes, { ready: [], count: 0, wanted });
+  totalBytes += wanted * bytes;
+  for (const [size, stock] of stocks) {
     if (totalBytes <= MAX_TOTAL_BYTES) return;
     stocks.delete(size);
-    totalBytes -= PER_SIZE * size;
+    totalBytes -= stock.wanted * size;
   }
 }
 
 /** If the worker fails, no array comes, and each run makes its own. */
 function order(bytes: number): void {
-  worker ??= Object.assign(spawn(), { onmessage: receive });
+  try {
+    if (worker === undefined) worker = Object.assign(spawn(), { onmessage: receive });
+  } catch {
+    worker = null;
+  }
   const call: Call = { id: bytes, method: "touchedArray", parameters: [bytes], flags: {}, baseUrl: location.href };
-  worker.postMessage(call);
+  worker?.postMessage(call);
 }
 
 function receive({ data: { id, value } }: MessageEvent<Answer>): void {

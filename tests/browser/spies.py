@@ -75,6 +75,11 @@ def many_kernels():
     return model(nodes, [value("x0", "float32", ["n"])], [value("x60", "float32", ["n"])], const)
 
 
+def twins():
+    nodes = [node("Neg", "x", "negated"), node("Abs", "x", "y")]
+    return model(nodes, [value("x", "float32", ["n"])], [value(name, "float32", ["n"]) for name in ("negated", "y")])
+
+
 def summing():
     """Each value of `axes` needs a plan of its own."""
     inputs = [value("x", "float32", [1] * 6), value("axes", "int64", ["k"])]
@@ -95,7 +100,7 @@ class Spied(Scripts):
         super().__init__(page, files)
         if not (files / "spied").exists():
             (files / "spied").mkdir()
-            for make in (convolutions, two_kernels, many_kernels, summing, outer_product):
+            for make in (convolutions, two_kernels, many_kernels, twins, summing, outer_product):
                 onnx.save(make(), files / "spied" / f"{make.__name__}.onnx")
             for name in ("affine", "lookup", "float16"):
                 (files / "spied" / f"{name}.onnx").symlink_to(files / "api" / f"{name}.onnx")

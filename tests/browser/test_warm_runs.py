@@ -1,5 +1,7 @@
 """What a session prepares for its next run: commands that are encoded ahead, and arrays for large results."""
 
+from tests.browser.spies import Spied
+
 ADD_SIXTY = """
     /** Gives how many dispatches were encoded before the run began to wait, and throws if its answer is wrong. */
     const addSixty = async (session, length, start) => {
@@ -65,3 +67,28 @@ def test_large_results_come_in_arrays_that_a_worker_touched_and_stay_the_callers
         }));
     """)
     assert (borrowed, firsts, wrong) == (3, False, 0)
+
+
+def test_no_array_is_ordered_for_results_that_change_their_size(spied):
+    methods = spied.js("""
+        return using(open("twins"), async (session) => {
+            await session.run({ x: ones(3) });
+            const messages = await calls(Worker, "postMessage", async () => {
+                for (let run = 0; run < 5; run++) await session.run({ x: ones(50021 + run) });
+            });
+            return messages.map(({ method }) => method);
+        });
+    """)
+    assert "touchedArray" not in methods
+
+
+def test_large_results_come_where_no_worker_can_start(fresh_page, files):
+    assert Spied(fresh_page, files).js("""
+        return using(open("twins"), async (session) => {
+            await session.run({ x: ones(3) });
+            globalThis.Worker = undefined;
+            const lasts = [];
+            while (lasts.length < 4) lasts.push((await session.run({ x: ones(50000) })).negated.data.at(-1));
+            return lasts;
+        });
+    """) == [-1, -1, -1, -1]
