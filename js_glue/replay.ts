@@ -144,7 +144,6 @@ export class Replay {
     for (const step of steps) {
       switch (step.kind) {
         case "dispatch":
-          if (!step.variants.some(({ when }) => values[when])) break;
           for (let wait = this.dispatch(step); wait; wait = this.dispatch(step)) yield wait;
           break;
         case "copy":
