@@ -118,12 +118,17 @@ class _Merger:
         if siblings == merged or all(x.static for x in siblings):
             return True
         operands = self._operands(siblings) if depth else None
-        if operands is None:
+        if operands is None or self._waits_for_sizes(siblings[0]):
             return False
         shared = set(siblings[0].inputs) - {each[0].id for each in operands}
         return all(k < first or self._graph.tensors[k].static for k in shared) and all(
             self._joinable(each, merged, first, depth - 1) for each in operands
         )
+
+    def _waits_for_sizes(self, x: Tensor) -> bool:
+        """A size that is computed from data may not be known yet where the first product runs."""
+        leaves = x.expr.inputs.union(*map(inputs_of, x.shape))
+        return any(leaf.args[0] in self._graph.late_symbols for leaf in leaves)
 
     def _joined(
         self, siblings: Siblings, join: Join, known: dict[Siblings, Tensor], depth: int = DEEPEST_OPERAND
