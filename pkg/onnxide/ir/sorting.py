@@ -16,6 +16,8 @@ from onnxide.ir.views import axis_of, move_axis, narrow, reshape
 COMPARISONS = 2**22
 # With more than this in pieces of the shortest length, arithmetic outweighs the dispatches that are saved.
 MOST_COMPARISONS = 2**24
+# A symbolic number of rows can be far more than its guess, so an element's comparisons have a bound of their own.
+LONGEST_PIECE_OF_ANY_ROWS = 256
 
 
 def argsort(x: Tensor, axis: int, descending: bool = False) -> Tensor:
@@ -35,7 +37,7 @@ def first_of_argsort(x: Tensor, axis: int, count: Dim, descending: bool) -> Tens
     piece of a row keeps its best, and that takes far fewer passes than a sort."""
     keys = move_axis(x, axis, -1)
     known = isinstance(count, int) and isinstance(keys.shape[-1], int) and count > 0
-    cheap = dims.typical(keys.size) * _shortest_piece(dims.typical(count)) <= MOST_COMPARISONS
+    cheap = _shortest_piece(dims.typical(count)) <= _affordable_piece(keys.size, MOST_COMPARISONS)
     if current().target.numpy or x.dtype.on_host or not (known and cheap):
         return narrow(argsort(x, axis, descending), axis, 0, count)
     kept = None
@@ -49,6 +51,11 @@ def _shortest_piece(count: int) -> int:
     return max(4 * count, 32)
 
 
+def _affordable_piece(elements: Dim, comparisons: int) -> int:
+    piece = comparisons // dims.typical(elements) if dims.typical(elements) > 0 else 0
+    return piece if isinstance(elements, int) else min(piece, LONGEST_PIECE_OF_ANY_ROWS)
+
+
 def _picked(x: Tensor, positions: Tensor) -> Tensor:
     return generate(positions.shape, lambda i: x[*i[:-1], scalar.as_index(positions[i], x.shape[-1])], x.dtype)
 
@@ -57,7 +64,7 @@ def _best_of_pieces(keys: Tensor, count: int, descending: bool) -> Tensor:
     """The positions of each piece's first `count` in order. An element's rank is how many go before it."""
     *rows, length = keys.shape
     assert isinstance(length, int)
-    longest = max(COMPARISONS // max(dims.typical(keys.size), 1), _shortest_piece(count))
+    longest = max(_affordable_piece(keys.size, COMPARISONS), _shortest_piece(count))
     size = length if length <= longest else longest // 4 * 4
     pieces = -(-length // size)
 
