@@ -51,9 +51,7 @@ export class Kernels implements Suspect {
         const variant = step.variants.find(
           ({ when }) => registers.values[when] || (onlyDecided && !registers.isConstant(when)),
         );
-        const wanted =
-          variant && (onlyDecided ? registers.isConstant(variant.when) : registers.values[variant.workgroups]);
-        if (wanted) this.pipeline(step, variant);
+        if (variant && this.isWanted(variant, onlyDecided)) this.pipeline(step, variant);
         if (onlyDecided) for (const each of step.variants) if (each.used) this.pipeline(step, each);
       } else if (step.kind === "branch" && (!onlyDecided || registers.isConstant(step.condition))) {
         this.prepare(registers.values[step.condition] ? step.ifTrue : step.ifFalse, onlyDecided);
@@ -111,6 +109,13 @@ export class Kernels implements Suspect {
     this.context.gpu.scopes.suspects.delete(this);
     for (const pipeline of this.pipelines.values()) this.context.gpu.pipelines.release(pipeline);
     this.pipelines.clear();
+  }
+
+  /** A kernel that never has workgroups is never compiled: its shader may divide by its literal size of 0. */
+  private isWanted({ when, workgroups }: Variant, onlyDecided: boolean): boolean {
+    const { registers } = this.context;
+    if (onlyDecided && !registers.isConstant(when)) return false;
+    return registers.values[workgroups] > 0 || (onlyDecided && !registers.isConstant(workgroups));
   }
 
   private whenCompiled(step: Dispatch, ready: Promise<void>): Promise<void> {

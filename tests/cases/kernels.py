@@ -142,6 +142,23 @@ def sibling_epilogues():
     yield siblings("later-operand", "Mul late", "Mul late", "Mul late")
     yield siblings("whole-operand", "Add skip", "Add skip", "Add skip")
     yield siblings("outputs-between", "Add b0", "Add b1", "Add b2", outputs="y g1")
+    counted = [node("MatMul", f"x w{k}", f"h{k}") for k in range(2)]
+    counted += [node("NonZero", "m", "found"), node("Size", "found", "size"), node("Cast", "size", "count", to=1)]
+    counted += [node("Div", f"h{k} count", f"g{k}") for k in range(2)]
+    feeds = [{"x": noise(2, 8), "m": f32(m)} for m in ([1, 0, 1], [1, 1, 1])]
+    weights = {f"w{k}": noise(8, 8, seed=k) for k in range(2)}
+    yield case("size-from-data", counted, *feeds, const=weights, outputs="g0 g1")
+
+
+def without_work():
+    """A literal size of 0, among others that are not."""
+    yield case("product", [node("MatMul", "a b", "y")], {"a": noise(2, 3, 0, 700), "b": noise(2, 3, 700, 8)})
+    first = [node("TopK", "x k", "y at")]
+    yield case("top-k", first, {"x": noise(0, 70000)}, const={"k": i64([3])})
+    # The compiler's guess at a symbolic size is 64, which leaves no rows.
+    rest = [node("Slice", "whole start end", "x"), *first]
+    const = {"k": i64([5]), "start": i64([64]), "end": i64([2**62])}
+    yield case("top-k-of-the-rest", rest, *({"whole": noise(n, 20000)} for n in (65, 66)), const=const)
 
 
 def preludes():
