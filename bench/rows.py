@@ -84,13 +84,13 @@ def int8_row() -> Row:
 
 
 def square_product(side: int = 4096) -> Workload:
-    """The result stays on the GPU and is the next run's operand. Reading one number makes the run wait for it."""
+    """The result stays on the GPU and is the next run's operand. Reading a few numbers makes the run wait for it."""
     text = f"""<ir_version: 10, opset_import: ["": 21]>
-        product (float[{side}, {side}] x) => (float[{side}, {side}] y, float[1, 1] corner)
-        <int64[2] first = {{0, 0}}, int64[2] last = {{1, 1}}> {{ y = MatMul(x, w) corner = Slice(y, first, last) }}"""
+        product (float[{side}, {side}] x) => (float[{side}, {side}] y, float[1, 64] corner)
+        <int64[2] first = {{0, 0}}, int64[2] last = {{1, 64}}> {{ y = MatMul(x, w) corner = Slice(y, first, last) }}"""
     model, x = onnx.parser.parse_model(text), signal(side, side)
     model.graph.initializer.append(numpy_helper.from_array(x["x"].T / np.float32(side**0.5) / 2, "w"))
-    return Workload("matmul", model, [x, *[{}] * 24], {"y": "x"})
+    return Workload("matmul", model, [x, *[{}] * 12], {"y": "x"})
 
 
 HEADLINE = [
