@@ -105,7 +105,7 @@ HEADLINE = [
     *smol_rows("smol-q4f16", "smol_q4f16"),
 ]
 
-# No tile or rule was chosen by looking at these.
+# Models that tuning does not aim at.
 UNTUNED = [
     model_row("bert-base-8x384", "bert_base", lambda: [sentences(8, 384)]),
     *decoder_rows(
