@@ -214,8 +214,8 @@ def test_the_tensor_constructor_checks_its_arguments(js):
 
 def test_run_python_returns_plain_data_and_keeps_its_globals(js):
     assert js("""
-        await runPython("import asyncio, numpy; kept = numpy.eye(2, dtype='int64')");
-        return runPython("await asyncio.sleep(0); {'kept': kept, 1: (None, numpy.float32(0.5), 'é'), 'type': int}");
+        await runPython("import asyncio, numpy; identity = numpy.eye(2, dtype='int64')");
+        return runPython("await asyncio.sleep(0); {'kept': identity, 1: (None, numpy.float32(0.5), 'é'), 'type': int}");
     """) == {"kept": [[1, 0], [0, 1]], "1": [None, 0.5, "é"], "type": "<class 'int'>"}
 
 
