@@ -111,7 +111,7 @@ export class Kernels implements Suspect {
     this.pipelines.clear();
   }
 
-  /** A kernel that never has workgroups is never compiled: its shader may divide by its literal size of 0. */
+  /** A kernel that never has workgroups is never compiled. */
   private isWanted({ when, workgroups }: Variant, onlyDecided: boolean): boolean {
     const { registers } = this.context;
     if (onlyDecided && !registers.isConstant(when)) return false;

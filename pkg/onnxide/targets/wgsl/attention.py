@@ -14,7 +14,7 @@ from onnxide.targets.variant import Variant
 from onnxide.targets.wgsl.attention_tiles import Cover, tiles_for
 from onnxide.targets.wgsl.body import Body
 from onnxide.targets.wgsl.buffers import type_name, vector
-from onnxide.targets.wgsl.shader import Shader, own_item, place_threads
+from onnxide.targets.wgsl.shader import Shader, divisor, own_item, place_threads
 
 # Finite, so that a chunk of masked keys gives exp(-inf - LOWEST) = 0 and not NaN.
 LOWEST = "-0x1.fffffep127f"
@@ -80,7 +80,7 @@ class _Writer:
 
     def write(self) -> Variant:
         main, tile, cover = self._main, self._tile, self._cover
-        blocks, last_row = main.dim(self._blocks), main.dim(self._kernel.rows - 1)
+        blocks, last_row = divisor(main, self._blocks), main.dim(self._kernel.rows - 1)
         main.line(f"let batch = group / {blocks};")
         main.line(f"let first_row = group % {blocks} * {tile.queries}u;")
         place_threads(main, tile.down, tile.across)

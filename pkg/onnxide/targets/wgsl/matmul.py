@@ -15,7 +15,7 @@ from onnxide.targets.variant import Variant
 from onnxide.targets.wgsl import rows
 from onnxide.targets.wgsl.body import Body
 from onnxide.targets.wgsl.buffers import type_name
-from onnxide.targets.wgsl.shader import Shader, own_item, place_threads
+from onnxide.targets.wgsl.shader import Shader, divisor, own_item, place_threads
 from onnxide.targets.wgsl.tiles import Tile, tiles_for, window_loads
 
 
@@ -67,7 +67,7 @@ class _Writer:
 
     def write(self) -> Variant:
         main, tile = self._main, self._tile
-        down, across = map(main.dim, self._grid)
+        down, across = (divisor(main, count) for count in self._grid)
         main.line(f"let batch = {'0u' if self._kernel.batch == 1 else f'group / {across} / {down}'};")
         main.line(f"let first_row = group / {across} % {down} * {tile.height}u;")
         main.line(f"let first_quad = group % {across} * {tile.quads}u;")

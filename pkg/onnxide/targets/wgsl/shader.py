@@ -138,6 +138,11 @@ def place_threads(main: Body, down: int, across: int) -> None:
         main.line(f"let y = thread / {2 * across}u % {down // 2}u * 2u + thread % 2u;")
 
 
+def divisor(main: Body, count: Dim) -> str:
+    """WGSL refuses to divide by a literal 0, even in a kernel that has no workgroups."""
+    return main.dim(1 if count == 0 else count)
+
+
 def own_item(first: int, count: int, threads: int) -> str:
     """Which of `count` items a thread moves in one round. Those past the end repeat the last, to spare a branch."""
     return f"min(thread + {first}u, {count - 1}u)" if first + threads > count else f"(thread + {first}u)"
