@@ -23,7 +23,6 @@ interface Stock {
 const stocks = new Map<number, Stock>();
 /** Null where none can be started, as in a service worker. */
 let worker: Worker | null | undefined;
-let totalBytes = 0;
 let isInUse = false;
 let idleTimer: number | undefined;
 
@@ -52,7 +51,7 @@ function restock(bytes: number, wanted: number): void {
     return;
   }
   stocks.set(bytes, { ready: [], count: 0, wanted });
-  totalBytes += wanted * bytes;
+  let totalBytes = [...stocks].reduce((total, [size, stock]) => total + size * stock.wanted, 0);
   for (const [size, stock] of stocks) {
     if (totalBytes <= MAX_TOTAL_BYTES) return;
     stocks.delete(size);
@@ -82,7 +81,6 @@ function dropIfIdle(): void {
     worker?.terminate();
     worker = idleTimer = undefined;
     stocks.clear();
-    totalBytes = 0;
   }
   isInUse = false;
 }
